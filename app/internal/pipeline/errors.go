@@ -1,0 +1,32 @@
+package pipeline
+
+import (
+	"errors"
+
+	"sluice/app/internal/record"
+)
+
+// Errors are sorted by what the loop does next. Any error that is none of these is an outage:
+// the loop waits, claims the lane again and resumes from the stored position.
+
+type stopError struct{ error }
+
+func (e stopError) Unwrap() error { return e.error }
+
+// Stop marks an error that lasts until a person acts, such as a refused login. Its text should
+// name the remedy. The lane shows as stopped and is tried again only now and then.
+func Stop(err error) error { return stopError{err} }
+
+// IsStop reports whether err was marked by Stop.
+func IsStop(err error) bool { return errors.As(err, new(stopError)) }
+
+// GapError says that the log no longer holds a position: retention passed it, or the log was
+// truncated or recreated.
+type GapError struct {
+	// Reason names the log and both offsets.
+	Reason string
+	// Resume is where reading goes on under onGap: continue.
+	Resume record.Position
+}
+
+func (e *GapError) Error() string { return e.Reason }
