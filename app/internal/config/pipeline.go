@@ -1,136 +1,122 @@
 // Package config reads a resources folder: Dapr Components and sluice Pipelines.
+//
+// A setting is declared once, as a struct field with tags (see setting). Parsing, validation and
+// the tables of docs/configuration.md all follow from those.
 package config
 
 import (
-	"context"
-	"time"
+	"net/url"
+	"regexp"
+	"strings"
 )
 
 // Pipeline is a Pipeline resource with its defaults filled in.
 type Pipeline struct {
 	Name       string
-	Source     Source
-	Sink       Sink
-	State      State
-	DeadLetter *DeadLetter
-	OnGap      string // stop, continue
-	Guarantee  string // empty, exactly-once, at-least-once
+	Source     Source      `key:"source" is:"required,oneOf" doc:"Where records come from."`
+	Sink       Sink        `key:"sink" is:"required,oneOf" doc:"Where records go."`
+	State      State       `key:"state" is:"required" doc:"Where positions are stored."`
+	DeadLetter *DeadLetter `key:"deadLetter" doc:"Gets the original bytes of a bad record. Without it, a bad record stops its partition."`
+	OnGap      string      `key:"onGap" enum:"stop,continue" default:"stop" doc:"What to do when the source no longer holds the stored position."`
+	Guarantee  string      `key:"guarantee" enum:"exactly-once,at-least-once" doc:"The least that you accept; see [Guarantee](#guarantee)."`
+
+	origin origin
+}
+
+func (p *Pipeline) validate(s section) {
+	if p.DeadLetter != nil && p.Sink.PubSub != nil && !s.given("deadLetter.component") {
+		p.DeadLetter.Component = p.Sink.PubSub.Component
+		// A mistake in the name is reported once, at the sink.
+		s.unknown[join(s.path, "deadLetter.component")] = true
+	}
+	p.checkDeadLetter(s)
 }
 
 // Source holds exactly one source.
-type Source struct{ RabbitMQ *RabbitMQ }
+type Source struct {
+	RabbitMQ *RabbitMQ `key:"rabbitmq" doc:"Reads RabbitMQ streams."`
+}
 
 // Sink holds exactly one sink.
-type Sink struct{ PubSub *PubSub }
+type Sink struct {
+	PubSub *PubSub `key:"pubsub" doc:"Publishes through a Dapr pubsub Component."`
+}
 
 // State names the store of positions.
-type State struct{ Component string }
+type State struct {
+	Component string `key:"component" is:"required" doc:"The name of a state Component."`
+}
 
 // DeadLetter is where bad records go.
 type DeadLetter struct {
-	Component   string // defaults to the sink's
-	Topic       string // may hold $source
-	CreateTopic CreateTopic
+	Component   string      `key:"component" doc:"The name of a pubsub Component; by default the sink's."`
+	Topic       string      `key:"topic" is:"required" doc:"The topic, which must differ from the sink's. '$source' stands for the stream or super stream."`
+	CreateTopic CreateTopic `key:"createTopic" enum:"true,false" default:"true" doc:"Whether and how to create a missing topic."`
 }
 
 // PubSub publishes through a Dapr pubsub component.
 type PubSub struct {
-	Component   string
-	Topic       string // may hold $source
-	Format      string // cloudevents, cloudevents-binary, raw
-	Partition   string // key, source
-	CreateTopic CreateTopic
-	Event       Event
+	Component   string      `key:"component" is:"required" doc:"The name of a pubsub Component."`
+	Topic       string      `key:"topic" is:"required" doc:"The topic. '$source' stands for the stream or super stream."`
+	Format      string      `key:"format" enum:"cloudevents,cloudevents-binary,raw" default:"cloudevents" doc:"A structured CloudEvent, the body with the event's attributes as headers, or the body alone."`
+	Partition   string      `key:"partition" enum:"key,source" default:"key" doc:"Whether a record's key or its source partition picks the Kafka partition. 'source' needs exactly-once."`
+	CreateTopic CreateTopic `key:"createTopic" enum:"true,false" default:"true" doc:"Whether and how to create a missing topic."`
+	Event       Event       `key:"event" doc:"Shapes the CloudEvents that sluice makes."`
 }
 
 // CreateTopic is true, false or {partitions, replicationFactor}. Zero numbers mean the broker's defaults.
 type CreateTopic struct {
 	Disabled          bool
-	Partitions        int
-	ReplicationFactor int
+	Partitions        int `key:"partitions" range:"1..100000" doc:"By default the broker's. Needs exactly-once."`
+	ReplicationFactor int `key:"replicationFactor" range:"1..32767" doc:"By default the broker's. Needs exactly-once."`
 }
+
+func (c *CreateTopic) setWord(word string) { c.Disabled = word == "false" }
 
 // Event shapes the CloudEvents that sluice makes.
 type Event struct {
-	Type             string // empty: the source's default
-	Source           string // empty: the source's default
-	HeaderExtensions bool   // also carry headers as extension attributes
+	Type             string `key:"type" doc:"The 'type' attribute; by default the source's own."`
+	Source           string `key:"source" doc:"The 'source' attribute, a URI reference; by default the source's own."`
+	HeaderExtensions bool   `key:"headerExtensions" default:"false" doc:"Also carry headers as extension attributes."`
 }
 
-// RabbitMQ reads streams.
-type RabbitMQ struct {
-	Host          string
-	Port          int
-	Addresses     []string // host:port; after loading it is never empty: host and port give the one entry
-	LoadBalancer  bool
-	VHost         string
-	Username      Secret
-	Password      Secret
-	SASLMechanism string // PLAIN, EXTERNAL
-	TLS           *TLS   // nil: off
-	Streams       []string
-	SuperStreams  []string
-	Start         Start
-	Key           Key
-	Headers       string // none, application, amqp, all
-	Filter        *Filter
-	Heartbeat     time.Duration // whole seconds, default 10s
-	ConsumerName  string        // the single active consumer group; empty: made from app id and pipeline
-}
+// uriText is the alphabet of RFC 3986, which url.Parse does not enforce.
+var uriText = regexp.MustCompile(`^([A-Za-z0-9._~:/?#\[\]@!$&'()*+,;=-]|%[0-9A-Fa-f]{2})*$`)
 
-// Start is first, last, next, {offset: N} or {time: RFC 3339}.
-type Start struct {
-	Kind   string // first, last, next, offset, time
-	Offset int64
-	Time   time.Time
-}
-
-// Key is messageId, correlationId or {property: NAME}.
-type Key struct {
-	Kind     string // none, messageId, correlationId, property
-	Property string
-}
-
-// Filter selects records by their stream filter value.
-type Filter struct {
-	Values          []string
-	MatchUnfiltered bool
-	Property        string // the application property that holds the value; empty: annotation x-stream-filter-value
-}
-
-// TLS is true or these settings.
-type TLS struct {
-	CACert, ClientCert, ClientKey Secret // PEM text
-	TrustStore, KeyStore          *KeyStore
-	ServerName                    string
-	SkipVerify                    bool
-}
-
-// KeyStore is a JKS or PKCS12 file.
-type KeyStore struct {
-	Path        string
-	Type        string // JKS, PKCS12
-	Password    Secret
-	KeyPassword Secret // JKS only; unset: Password
-}
-
-// Secret is a value that is looked up at each use, so that a rotated one is picked up.
-type Secret struct {
-	lookup func(context.Context) (string, error)
-}
-
-// Literal makes a Secret of a fixed value.
-func Literal(value string) Secret {
-	return Secret{func(context.Context) (string, error) { return value, nil }}
-}
-
-// IsSet reports whether the setting was given or has a default.
-func (s Secret) IsSet() bool { return s.lookup != nil }
-
-// Reveal gives the current value, or "" if the Secret is not set.
-func (s Secret) Reveal(ctx context.Context) (string, error) {
-	if s.lookup == nil {
-		return "", nil
+func (e *Event) validate(s section) {
+	if _, err := url.Parse(e.Source); err != nil || !uriText.MatchString(e.Source) {
+		s.fail("source", "not a URI reference; write one like /shop/orders or urn:shop:orders, with other characters percent-encoded")
 	}
-	return s.lookup(ctx)
 }
+
+// pipelineResource is a whole Pipeline document.
+type pipelineResource struct {
+	APIVersion string     `key:"apiVersion" is:"required,literal" enum:"sluice/v1" doc:"The version of this schema."`
+	Kind       string     `key:"kind" is:"required,literal" enum:"Pipeline" doc:"daprd skips this kind."`
+	Metadata   objectMeta `key:"metadata" is:"required,literal" doc:"Names the pipeline."`
+	Auth       auth       `key:"auth" is:"literal" doc:"Says where secrets come from."`
+	Spec       Pipeline   `key:"spec" is:"required" doc:"What the pipeline does."`
+}
+
+type objectMeta struct {
+	Name        string            `key:"name" is:"required" doc:"Letters, digits, '.', '_' and '-'. Positions are stored under it, so a renamed pipeline starts anew."`
+	Namespace   string            `key:"namespace" doc:"If both this and the environment variable 'NAMESPACE' are set, the resource counts only when they are equal."`
+	Labels      map[string]string `key:"labels" doc:"For your own tools."`
+	Annotations map[string]string `key:"annotations" doc:"For your own tools."`
+}
+
+type auth struct {
+	SecretStore string `key:"secretStore" doc:"The secret store of each 'secretKeyRef'; see [References](#references)."`
+}
+
+var pipelineName = regexp.MustCompile(`^[A-Za-z0-9._-]*$`)
+
+func (r *pipelineResource) validate(s section) {
+	r.Spec.Name = r.Metadata.Name
+	if !pipelineName.MatchString(r.Metadata.Name) {
+		s.fail("metadata.name", "%q cannot name a state scope; use only letters, digits, '.', '_' and '-'", r.Metadata.Name)
+	}
+}
+
+// expandSource gives the topic that a template stands for when records come from source.
+func expandSource(topic, source string) string { return strings.ReplaceAll(topic, "$source", source) }
