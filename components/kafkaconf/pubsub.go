@@ -123,7 +123,7 @@ func readBackOff(r *reader) retry.Config {
 	b.Duration = r.duration("backOffDuration", time.Millisecond, b.Duration, 0, year)
 	b.InitialInterval = r.duration("backOffInitialInterval", time.Millisecond, b.InitialInterval, 0, year)
 	b.MaxInterval = r.duration("backOffMaxInterval", time.Millisecond, b.MaxInterval, 0, year)
-	b.MaxElapsedTime = r.duration("backOffMaxElapsedTime", time.Millisecond, b.MaxElapsedTime, 0, year)
+	b.MaxElapsedTime = r.duration("backOffMaxElapsedTime", time.Millisecond, 0, 0, year) // no message is given up unasked
 	b.RandomizationFactor = r.number("backOffRandomizationFactor", b.RandomizationFactor, 0, 1)
 	b.Multiplier = r.number("backOffMultiplier", b.Multiplier, 1, 1000)
 	b.MaxRetries = int64(r.integer("backOffMaxRetries", -1, -1, math.MaxInt32))
