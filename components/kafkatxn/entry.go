@@ -1,0 +1,116 @@
+package kafkatxn
+
+import (
+	"bytes"
+	"fmt"
+	"strings"
+
+	"github.com/dapr/components-contrib/state"
+	"github.com/twmb/franz-go/pkg/kgo"
+)
+
+const (
+	// A largest key and value together fit Kafka's default max.message.bytes.
+	maxKeyBytes   = 8 << 10
+	maxValueBytes = 1_000_000
+
+	// formatVersion is in the header of every record of the state topic.
+	formatVersion = "1"
+	versionHeader = "version"
+	etagHeader    = "etag"
+
+	// daprd joins a prefix and a key with two bars and allows them in neither, so it never makes these.
+	ownKeyPrefix = "||||"
+	layoutKey    = ownKeyPrefix + "partitions"
+	barrierKey   = ownKeyPrefix + "barrier"
+
+	// absent is the ETag of a key that has no value.
+	absent = ""
+)
+
+// entry is what a key holds.
+type entry struct {
+	value []byte
+	etag  string
+}
+
+// change gives a key a new entry. One whose etag is absent deletes the key.
+type change struct {
+	key string
+	entry
+	expect *string // the ETag that the key must have, or nil for any
+}
+
+// scopeOf gives daprd's key prefix and the key's text in braces, as in Redis Cluster.
+func scopeOf(key string) string {
+	var prefix string
+	if name, rest, found := strings.Cut(key, "||"); found {
+		prefix, key = name+"||", rest
+	}
+	_, rest, _ := strings.Cut(key, "{")
+	if tag, _, closed := strings.Cut(rest, "}"); closed && tag != "" {
+		return prefix + "{" + tag + "}"
+	}
+	return prefix
+}
+
+func (c *change) checkLimits() error {
+	switch {
+	case c.key == "" || strings.HasPrefix(c.key, ownKeyPrefix):
+		return fmt.Errorf("a state key may not be empty or begin with %s", ownKeyPrefix)
+	case len(c.key) > maxKeyBytes:
+		return fmt.Errorf("a state key of %d bytes is over the limit of %d; use a shorter one", len(c.key), maxKeyBytes)
+	case len(c.value) > maxValueBytes:
+		return fmt.Errorf("the value of %q has %d bytes, over the limit of %d; split it over several keys", c.key, len(c.value), maxValueBytes)
+	}
+	return nil
+}
+
+// compareETags checks each change against the ETags that the ones before it would leave.
+func compareETags(changes []change, stored func(key string) string) error {
+	earlier := make(map[string]string, len(changes))
+	for _, c := range changes {
+		current, changed := earlier[c.key]
+		if !changed {
+			current = stored(c.key)
+		}
+		if c.expect != nil && *c.expect != current {
+			return state.NewETagError(state.ETagMismatch, fmt.Errorf("key %q was changed by another write", c.key))
+		}
+		earlier[c.key] = c.etag
+	}
+	return nil
+}
+
+func (c *change) record(topic string, partition int32) *kgo.Record {
+	r := &kgo.Record{
+		Topic: topic, Partition: partition, Key: []byte(c.key),
+		Headers: []kgo.RecordHeader{{Key: versionHeader, Value: []byte(formatVersion)}},
+	}
+	if c.etag != absent {
+		// A nil value would be a tombstone.
+		r.Value = append([]byte{}, c.value...)
+		r.Headers = append(r.Headers, kgo.RecordHeader{Key: etagHeader, Value: []byte(c.etag)})
+	}
+	return r
+}
+
+func changeFrom(r *kgo.Record) (change, error) {
+	c := change{key: string(r.Key), entry: entry{value: bytes.Clone(r.Value)}}
+	var version string
+	for _, header := range r.Headers {
+		switch header.Key {
+		case versionHeader:
+			version = string(header.Value)
+		case etagHeader:
+			c.etag = string(header.Value)
+		}
+	}
+	switch {
+	case version == "" || (r.Value == nil) != (c.etag == absent):
+		return c, damageError(fmt.Sprintf("state.kafka-txn did not write the record at offset %d of partition %d", r.Offset, r.Partition))
+	case version != formatVersion:
+		return c, newerFormatError(version)
+	}
+	return c, nil
+}

@@ -1,0 +1,120 @@
+package kafkatxn
+
+import (
+	"context"
+	"slices"
+	"time"
+)
+
+const (
+	// moreWait is how long a transaction stays open for a write that was promised.
+	moreWait = time.Second
+	// idleLife is how long an unused scope keeps its Kafka client.
+	idleLife = 2 * time.Minute
+	// maxOwnETags bounds what a writer remembers of its own writes before it rereads the log.
+	maxOwnETags = 100_000
+)
+
+// scope applies the writes of one scope in order. Writes that wait together share a transaction.
+type scope struct {
+	name  string
+	all   *scopes
+	wake  chan struct{}
+	queue []*write // guarded by all.mu
+
+	writer *writer // nil unless this process took the scope's id and has had no error since
+}
+
+func (s *scope) run() {
+	defer s.release()
+	timer := time.NewTimer(idleLife)
+	for {
+		select {
+		case <-s.all.ctx.Done():
+			return
+		case <-s.wake:
+			for _, w := range s.all.dequeue(s) {
+				s.serve(w)
+			}
+			if s.writer != nil && s.writer.awaited() {
+				s.commit()
+			}
+		case <-timer.C:
+			if s.inTransaction() {
+				s.commit()
+			} else if s.all.retire(s) {
+				return
+			}
+		}
+		if s.inTransaction() {
+			timer.Reset(moreWait)
+		} else {
+			timer.Reset(idleLife)
+		}
+	}
+}
+
+func (s *scope) inTransaction() bool { return s.writer != nil && s.writer.open }
+
+func (s *scope) serve(w *write) {
+	if w.ctx.Err() != nil {
+		return
+	}
+	// A caller that waits for its commit does not wait for the bulk that follows it.
+	if w.more && s.writer != nil && s.writer.awaited() {
+		s.commit()
+	}
+	if err := s.admit(w); err != nil {
+		w.answer(err)
+		return
+	}
+	s.writer.add(w)
+}
+
+// admit makes this process the scope's writer, if w's ETags match.
+func (s *scope) admit(w *write) error {
+	if s.writer != nil && s.writer.failure() == nil && !w.claim && compareETags(w.changes, s.writer.etag) == nil {
+		// If another process has taken the id meanwhile, Kafka refuses the transaction.
+		return nil
+	}
+	s.commit()
+
+	ctx, cancel := context.WithCancel(w.ctx)
+	defer cancel()
+	defer context.AfterFunc(s.all.ctx, cancel)()
+
+	// A stale write is refused before it takes the id, or it would abort the rightful writer.
+	if slices.ContainsFunc(w.changes, func(c change) bool { return c.expect != nil }) {
+		table, err := s.all.log.read(ctx, s.name)
+		if err != nil {
+			return err
+		}
+		if err := compareETags(w.changes, table.etag); err != nil {
+			return err
+		}
+	}
+	s.release()
+	var err error
+	if s.writer, err = takeScope(ctx, s.all, s.name); err != nil {
+		return err
+	}
+	if w.claim {
+		stored, _ := s.writer.table.get(w.changes[0].key)
+		w.changes[0].value = stored.value
+	}
+	return compareETags(w.changes, s.writer.etag)
+}
+
+func (s *scope) commit() {
+	if s.inTransaction() && (s.writer.commit() != nil || len(s.writer.etags) > maxOwnETags) {
+		s.release()
+	}
+}
+
+// release closes the client. Reused after an error, franz-go could take the id back unasked.
+func (s *scope) release() {
+	if s.writer != nil {
+		s.writer.close()
+		s.writer = nil
+	}
+}

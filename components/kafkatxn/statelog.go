@@ -1,0 +1,103 @@
+package kafkatxn
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"hash/crc32"
+	"slices"
+	"sync/atomic"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kgo"
+	"golang.org/x/sync/semaphore"
+
+	"sluice/components/commit"
+	"sluice/components/kafkaconf"
+)
+
+// stateLog reads the state topic. It reads only when asked, so commits cost it nothing.
+type stateLog struct {
+	settings *kafkaconf.State
+	client   *kgo.Client
+
+	opening *semaphore.Weighted
+	topic   atomic.Pointer[stateTopic]
+}
+
+func newStateLog(settings *kafkaconf.State) (*stateLog, error) {
+	client, err := kgo.NewClient(slices.Concat(quickRetries(), settings.Options(), []kgo.Opt{
+		kgo.RecordPartitioner(kgo.ManualPartitioner()),
+		kgo.ProducerLinger(0),
+		// It writes only records that may safely repeat.
+		kgo.DisableIdempotentWrite(),
+	})...)
+	return &stateLog{settings: settings, client: client, opening: semaphore.NewWeighted(1)}, err
+}
+
+// read gives a table that has all that was committed to scope before the call.
+func (l *stateLog) read(ctx context.Context, scope string) (*table, error) {
+	return l.readTo(ctx, scope, (*partition).endOffset)
+}
+
+// readPastBarrier is read for a writer. A deposed leader that does not know it yet can report an
+// old end offset, but it cannot acknowledge a write.
+func (l *stateLog) readPastBarrier(ctx context.Context, scope string) (*table, error) {
+	return l.readTo(ctx, scope, (*partition).writeBarrier)
+}
+
+func (l *stateLog) readTo(ctx context.Context, scope string, findEnd endFinder) (*table, error) {
+	for attempt := 0; ; attempt++ {
+		table, err := l.tryReadTo(ctx, scope, findEnd)
+		if err == nil {
+			return table, nil
+		}
+		if damage, ok := errors.AsType[damageError](err); ok {
+			return nil, commit.Refuse(fmt.Errorf(
+				"state topic %q is damaged: %w; restore it or, to start afresh with no state, delete both it and %q",
+				l.settings.Topic, damage, guardTopic(l.settings.Topic)))
+		}
+		err = explain(err, topicResource(l.settings.Topic))
+		if errors.Is(err, commit.ErrRefused) || errors.Is(err, kgo.ErrClientClosed) || pause(ctx, backoff(attempt)) != nil {
+			return nil, err
+		}
+	}
+}
+
+func (l *stateLog) tryReadTo(ctx context.Context, scope string, findEnd endFinder) (*table, error) {
+	topic, err := l.openTopic(ctx)
+	if err != nil {
+		return nil, err
+	}
+	index := crc32.ChecksumIEEE([]byte(scope)) % uint32(len(topic.partitions))
+	table, err := topic.partitions[index].read(ctx, scope, findEnd)
+	if err == nil {
+		err = topic.checkLayout(table)
+	}
+	if isReplaced(err) && l.topic.CompareAndSwap(topic, nil) {
+		l.client.PurgeTopicsFromProducing(topic.name)
+	}
+	return table, err
+}
+
+// isReplaced reports whether what was read of the topic can no longer be built on.
+func isReplaced(err error) bool {
+	return errors.Is(err, errLogReplaced) || errors.As(err, new(damageError)) ||
+		errors.Is(err, kerr.UnknownTopicID) || errors.Is(err, kerr.UnknownTopicOrPartition) ||
+		errors.Is(err, kerr.InconsistentTopicID) || errors.Is(err, kerr.OffsetOutOfRange)
+}
+
+func (l *stateLog) openTopic(ctx context.Context) (*stateTopic, error) {
+	if err := l.opening.Acquire(ctx, 1); err != nil {
+		return nil, err
+	}
+	defer l.opening.Release(1)
+	if topic := l.topic.Load(); topic != nil {
+		return topic, nil
+	}
+	topic, err := openStateTopic(ctx, l.client, l.settings)
+	if err == nil {
+		l.topic.Store(topic)
+	}
+	return topic, err
+}

@@ -1,0 +1,117 @@
+package kafkatxn
+
+import (
+	"context"
+	"errors"
+	"math"
+	"strconv"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
+)
+
+// describeTopic asks a broker, not the client's cache. It gives nil if the topic does not exist.
+func describeTopic(ctx context.Context, client *kgo.Client, name string) (*kmsg.MetadataResponseTopic, error) {
+	req := kmsg.NewPtrMetadataRequest()
+	req.Topics = []kmsg.MetadataRequestTopic{{Topic: &name}}
+	resp, err := req.RequestWith(ctx, client)
+	if err != nil {
+		return nil, err
+	}
+	if len(resp.Topics) != 1 {
+		return nil, errors.New("the broker's metadata left the topic out")
+	}
+	switch err := kerr.ErrorForCode(resp.Topics[0].ErrorCode); {
+	case errors.Is(err, kerr.UnknownTopicOrPartition):
+		return nil, nil
+	case err != nil:
+		return nil, err
+	}
+	return &resp.Topics[0], nil
+}
+
+// createTopic returns once the topic shows in metadata, whoever created it. -1 is the broker's default.
+func createTopic(ctx context.Context, client *kgo.Client, name string, partitions int32, replicas int16, configs map[string]*string) (*kmsg.MetadataResponseTopic, error) {
+	_, err := kadm.NewClient(client).CreateTopic(ctx, partitions, replicas, configs, name)
+	if err != nil && !errors.Is(err, kerr.TopicAlreadyExists) {
+		return nil, err
+	}
+	for attempt := 0; ; attempt++ {
+		if topic, err := describeTopic(ctx, client, name); topic != nil || err != nil {
+			return topic, err
+		}
+		if err := pause(ctx, backoff(attempt)); err != nil {
+			return nil, err
+		}
+	}
+}
+
+func clusterID(ctx context.Context, client *kgo.Client) (string, error) {
+	cluster, err := kadm.NewClient(client).BrokerMetadata(ctx)
+	return cluster.Cluster, err
+}
+
+type topicConfig map[string]string
+
+func describeConfig(ctx context.Context, client *kgo.Client, name string) (topicConfig, error) {
+	described, err := kadm.NewClient(client).DescribeTopicConfigs(ctx, name)
+	if err != nil {
+		return nil, err
+	}
+	topic, err := described.On(name, func(topic *kadm.ResourceConfig) error { return topic.Err })
+	config := topicConfig{}
+	for _, setting := range topic.Configs {
+		config[setting.Key] = setting.MaybeValue()
+	}
+	return config, err
+}
+
+func (c topicConfig) number(key string, otherwise int64) int64 {
+	n, err := strconv.ParseInt(c[key], 10, 64)
+	if err != nil {
+		return otherwise
+	}
+	return n
+}
+
+// topicLimits is what a topic's broker refuses records by.
+type topicLimits struct {
+	bytes int
+	// How far a timestamp may be from the broker's clock, in milliseconds.
+	before, after int64
+}
+
+// describeLimits gives Kafka 4's defaults for what the login may not see.
+func describeLimits(ctx context.Context, client *kgo.Client, name string) (topicLimits, error) {
+	config, err := describeConfig(ctx, client, name)
+	if err != nil && !errors.Is(err, kerr.TopicAuthorizationFailed) {
+		return topicLimits{}, err
+	}
+	const defaultBytes, largestRequest = 1048588, 96 << 20
+	// Kafka before 3.6 has one setting for both directions.
+	const either = "message.timestamp.difference.max.ms"
+	return topicLimits{
+		bytes:  int(min(config.number("max.message.bytes", defaultBytes), largestRequest)),
+		before: config.number("message.timestamp.before.max.ms", config.number(either, math.MaxInt64)),
+		after:  config.number("message.timestamp.after.max.ms", config.number(either, time.Hour.Milliseconds())),
+	}, nil
+}
+
+// topicLimit gives the size of the largest batch that a topic takes.
+func topicLimit(ctx context.Context, client *kgo.Client, name string) (int, error) {
+	limits, err := describeLimits(ctx, client, name)
+	return limits.bytes, err
+}
+
+// timestamp replaces by now a time that the broker would refuse the whole transaction for.
+// The margin allows for the time in flight and for clocks that differ.
+func (l topicLimits) timestamp(millis, now int64) int64 {
+	margin := func(limit int64) int64 { return min(limit/10, time.Minute.Milliseconds()) }
+	if millis < 0 || now-millis > l.before-margin(l.before) || millis-now > l.after-margin(l.after) {
+		return now
+	}
+	return millis
+}
