@@ -4,6 +4,7 @@ import (
 	"errors"
 
 	"sluice/app/internal/record"
+	"sluice/components/commit"
 )
 
 // Errors are sorted by what the loop does next. Any error that is none of these is an outage:
@@ -30,3 +31,14 @@ type GapError struct {
 }
 
 func (e *GapError) Error() string { return e.Reason }
+
+// BadRecordError is a sink's refusal of one record. It is never an outage.
+type BadRecordError struct{ Cause error }
+
+func (e *BadRecordError) Error() string { return e.Cause.Error() }
+func (e *BadRecordError) Unwrap() error { return e.Cause }
+
+// ErrFull says that the Effects have no room for a record. It comes again with the next ones.
+var ErrFull = errors.New("the effects are full")
+
+func needsPerson(err error) bool { return IsStop(err) || errors.Is(err, commit.ErrRefused) }

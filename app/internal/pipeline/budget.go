@@ -1,0 +1,47 @@
+package pipeline
+
+import (
+	"sync/atomic"
+	"time"
+
+	"golang.org/x/time/rate"
+)
+
+const (
+	// processBytes is shared by the commits in flight of all lanes.
+	processBytes = 32 << 20
+	// maxInFlight commits of a lane keep the sidecar and the broker busy while it reads on.
+	maxInFlight    = 8
+	minCommitBytes = 32 << 10
+	maxCommitBytes = 1 << 20
+	// commitsPerSecond spares the broker: 2,500 small transactions a second cost it a core.
+	commitsPerSecond = 400
+)
+
+// Budget shares memory and commit rate among the running lanes of a process.
+type Budget struct {
+	lanes   atomic.Int64
+	commits *rate.Limiter
+}
+
+// NewBudget makes the budget of a process.
+func NewBudget() *Budget { return &Budget{commits: rate.NewLimiter(commitsPerSecond, maxInFlight)} }
+
+func (b *Budget) join() (leave func()) {
+	b.lanes.Add(1)
+	return func() { b.lanes.Add(-1) }
+}
+
+func (b *Budget) laneBytes() int { return processBytes / int(max(b.lanes.Load(), 1)) }
+
+func (b *Budget) commitBytes() int {
+	return min(max(b.laneBytes()/maxInFlight, minCommitBytes), maxCommitBytes)
+}
+
+// readBytes is less than a commit, so that a batch is still in the processor's cache when it is encoded.
+func (b *Budget) readBytes() int { return b.commitBytes() / 4 }
+
+// commitTime reserves a commit and gives its time.
+func (b *Budget) commitTime(now time.Time) time.Time {
+	return now.Add(b.commits.ReserveN(now, 1).DelayFrom(now))
+}

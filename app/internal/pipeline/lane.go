@@ -1,0 +1,161 @@
+package pipeline
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"time"
+
+	"golang.org/x/time/rate"
+
+	"sluice/app/internal/record"
+	"sluice/components/commit"
+)
+
+// rivalPoll is how often a lane that another replica writes looks at the stored position.
+const rivalPoll = 2 * time.Second
+
+var (
+	errReachedEnd  = errors.New("reached the end")
+	errInterrupted = errors.New("interrupted before the end")
+)
+
+// lane decides when to run a session, and what to do about how it ended.
+type lane struct {
+	pipeline         *Pipeline
+	source           Lane
+	scope            string
+	sink, deadLetter Sink
+	topics           Topics
+	log              *slog.Logger
+	deadLetterLog    rate.Sometimes
+	progress         progress
+
+	end      record.Offsets // set under UntilEnd
+	failures int            // since the last commit
+	result   error
+}
+
+func (l *lane) run(ctx context.Context) error {
+	err := l.persist(ctx, l.own)
+	if errors.Is(err, errReachedEnd) {
+		l.log.Info("reached the end", "offsets", l.end)
+		return nil
+	}
+	return fmt.Errorf("partition %s: %w", l.source.Name(), err)
+}
+
+// persist repeats attempt until ctx ends or, under UntilEnd, the lane is done or stopped.
+func (l *lane) persist(ctx context.Context, attempt func(context.Context) error) error {
+	for {
+		err := attempt(ctx)
+		switch {
+		case errors.Is(err, errReachedEnd):
+			return err
+		case l.pipeline.UntilEnd && needsPerson(err):
+			l.progress.fail(l.log, err)
+			return err
+		case ctx.Err() != nil:
+			return errInterrupted
+		case err != nil:
+			l.progress.fail(l.log, err)
+			l.failures++
+			if !sleep(ctx, retryWait(l.failures-1, err)) {
+				return errInterrupted
+			}
+		}
+	}
+}
+
+// own keeps the lane for as long as the broker leaves it here, through any outage of the sink.
+func (l *lane) own(ctx context.Context) (err error) {
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	if l.pipeline.UntilEnd {
+		if l.end == nil {
+			if l.end, err = l.source.End(ctx); err != nil {
+				return err
+			}
+		}
+		go l.watchForEnd(ctx, cancel)
+	}
+	// Only a wait that lasts is standing by: a broker that cannot be reached must not look healthy.
+	standby := time.AfterFunc(rivalPoll, func() { l.progress.set(Standby) })
+	owned, release, err := l.source.Acquire(ctx)
+	standby.Stop()
+	if err == nil {
+		defer release()
+		l.progress.setUnlessFailing(Starting)
+		err = l.persist(owned, l.attempt)
+	}
+	switch {
+	case errors.Is(context.Cause(ctx), errReachedEnd):
+		return errReachedEnd
+	case errors.Is(err, errInterrupted) && ctx.Err() == nil:
+		l.log.Info("gave up the partition", "reason", context.Cause(owned))
+		l.progress.setUnlessFailing(Starting)
+		return nil
+	}
+	return err
+}
+
+// attempt runs one session. After any error the next one resumes from the stored position.
+func (l *lane) attempt(ctx context.Context) error {
+	err := runSession(ctx, l)
+	if tooLarge, ok := errors.AsType[*commit.TooLargeError](err); ok {
+		if l.topics.learn(tooLarge) {
+			return nil
+		}
+		return Stop(fmt.Errorf("a commit was refused as over %d bytes; raise the size limits of the sidecar and the pubsub", tooLarge.Limit))
+	}
+	// A person may have raised a limit by the next attempt.
+	l.topics.forgetLimits()
+	if errors.Is(err, commit.ErrFenced) {
+		l.log.Warn("lost the claim; standing by", "error", err)
+		return l.standBy(ctx)
+	}
+	return err
+}
+
+// standBy waits while a rival moves the position. Claiming back at once, rivals would abort each
+// other's transactions for ever.
+func (l *lane) standBy(ctx context.Context) error {
+	_, last := l.progress.get()
+	for wait := rivalPoll / 4; sleep(ctx, jitter(wait)); wait = rivalPoll {
+		stored, err := l.pipeline.Store.Position(ctx, l.scope)
+		if err != nil || bytes.Equal(stored, last) {
+			return err
+		}
+		last = stored
+		l.progress.moveTo(stored)
+		l.progress.set(Standby)
+	}
+	return nil
+}
+
+// watchForEnd ends a wait for a lane that another replica brings to the end.
+func (l *lane) watchForEnd(ctx context.Context, end context.CancelCauseFunc) {
+	for sleep(ctx, rivalPoll) {
+		if status, _ := l.progress.get(); status.State != Standby {
+			continue
+		}
+		if stored, err := l.pipeline.Store.Position(ctx, l.scope); err == nil && l.isAtEnd(stored) {
+			end(errReachedEnd)
+		}
+	}
+}
+
+func (l *lane) isAtEnd(position record.Position) bool {
+	if l.end == nil || len(position) == 0 {
+		return false
+	}
+	offsets, err := l.source.Offsets(position)
+	for partition, end := range l.end {
+		if offsets[partition] < end {
+			return false
+		}
+	}
+	return err == nil
+}
