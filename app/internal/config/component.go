@@ -5,12 +5,14 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"sluice/components/kafkaconf"
 )
 
 // The component types that commit records and positions in one transaction.
 const (
-	PubSubKafkaTxn = "pubsub.kafka-txn"
-	StateKafkaTxn  = "state.kafka-txn"
+	PubSubKafkaTxn = kafkaconf.PubSubType
+	StateKafkaTxn  = kafkaconf.StateType
 )
 
 var kafkaTxnTypes = []string{PubSubKafkaTxn, StateKafkaTxn}

@@ -15,12 +15,12 @@ func (c *Component) checkKafkaMetadata(mistakes *Mistakes) {
 	items := c.resource.Spec.Metadata
 	values := map[string]string{}
 	var unresolved []string
-	for i, item := range items {
+	for _, item := range items {
 		// A missing pod name is no mistake yet: the folder may be meant for another machine.
 		value, err := expandTemplates(metadataText(item.Value), c.appID)
 		switch {
 		case item.Name == "":
-		case err != nil || item.isReference() || item.File != nil || within(c.origin.unknown, index("spec.metadata", i)+".value"):
+		case err != nil || item.isReference() || item.File != nil || item.Value.get("envRef") != nil || item.Value.get("secretKeyRef") != nil:
 			unresolved = append(unresolved, item.Name)
 		default:
 			values[item.Name] = value

@@ -24,6 +24,7 @@ type converter struct {
 	file     string
 	offset   int // the lines of the file before the document
 	anchors  map[string]*node
+	written  []*node // the scalars, lists and maps, in order
 	mistakes *Mistakes
 	broken   bool // the document cannot be understood
 }
@@ -36,7 +37,9 @@ func parseDocument(file string, p piece, mistakes *Mistakes) (root *node, ok boo
 	} else if len(p.text) > maxDocumentSize {
 		c.fail(1, tooLarge, maxDocumentSize>>10)
 	} else if body := c.parse(p.text); body != nil {
-		root = c.convert(body, "")
+		if root = c.convert(body, ""); !c.broken {
+			c.checkAgreement(p.text)
+		}
 	}
 	if c.broken || root == nil || root.kind == nullNode {
 		return nil, !c.broken
@@ -57,13 +60,16 @@ var quotedSource = regexp.MustCompile(` ?"(?:[^"\\]|\\.)*"|(?s:: .*)| ?'(?:[^\[\
 
 const syntaxRemedy = "indent with spaces, and quote a value that holds ': ' or ' #' or begins with a symbol"
 
+// directives matches a text of only such lines as %YAML 1.2, which the split has cut off from their document.
+var directives = regexp.MustCompile(`\A(\s*#.*\n)*\s*%YAML .*\n(\s*#.*\n)*\s*\z`)
+
 func (c *converter) parse(text string) (body ast.Node) {
 	defer func() {
 		if recover() != nil { // the parser dereferences nil on some truncated input
 			c.fail(1, "the document is not valid YAML; %s", syntaxRemedy)
 		}
 	}()
-	tokens := lexer.Tokenize(text)
+	tokens := lexer.Tokenize(directives.ReplaceAllString(text, ""))
 	if c.checkLimits(tokens); c.broken {
 		return nil
 	}
@@ -77,7 +83,7 @@ func (c *converter) parse(text string) (body ast.Node) {
 		return nil
 	}
 	for _, doc := range file.Docs {
-		if doc.Body == nil || doc.Body.Type() == ast.DirectiveType {
+		if doc.Body == nil {
 			continue
 		}
 		if body != nil {
@@ -145,6 +151,7 @@ func (c *converter) convert(from ast.Node, path string) *node {
 		c.convertMap(n, []*ast.MappingValueNode{from}, from.IsFlowStyle, path)
 	case *ast.SequenceNode:
 		n.kind, n.depth = listNode, 1
+		c.written = append(c.written, n)
 		for i, item := range from.Values {
 			n.items = append(n.items, c.convert(item, index(path, i)))
 			n.account(n.items[i])
@@ -153,10 +160,12 @@ func (c *converter) convert(from ast.Node, path string) *node {
 	case *ast.LiteralNode:
 		n.kind, n.text = scalarNode, from.Value.Value
 		n.size += len(n.text)
+		c.written = append(c.written, n)
 	default:
 		n.kind, n.text = scalarNode, t.Value
 		n.plain = t.Type != token.SingleQuoteType && t.Type != token.DoubleQuoteType
 		n.size += len(n.text)
+		c.written = append(c.written, n)
 	}
 	if n.depth > maxDepth {
 		c.fail(line, tooDeep, maxDepth)
@@ -168,6 +177,7 @@ func (c *converter) convert(from ast.Node, path string) *node {
 
 func (c *converter) convertMap(n *node, pairs []*ast.MappingValueNode, inBraces bool, path string) {
 	n.kind, n.depth = mapNode, 1
+	c.written = append(c.written, n)
 	lines := map[string]int{}
 	var merged []entry
 	for _, pair := range pairs {
@@ -184,6 +194,9 @@ func (c *converter) convertMap(n *node, pairs []*ast.MappingValueNode, inBraces 
 		}
 		itsPath := join(path, printable(key.text))
 		value := c.convert(pair.Value, itsPath)
+		if c.broken {
+			return
+		}
 		if first, twice := lines[key.text]; twice {
 			c.mistakes.add(c.file, key.line, itsPath, "%s", alsoAt(first))
 			continue

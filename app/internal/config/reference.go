@@ -83,3 +83,20 @@ func beside(dir, path string) string {
 	}
 	return filepath.Join(dir, path)
 }
+
+// lookUp reads a reference now, and reports a failure at its line.
+func (d *decoder) lookUp(ctx context.Context, path string, secrets SecretStores, store string, ref reference) (string, Secret, bool) {
+	place := Mistake{File: d.file, Line: d.line(path), Setting: path}
+	again := Secret{func(ctx context.Context) (string, error) {
+		value, err := ref.read(ctx, secrets, store)
+		if err != nil {
+			return "", place.because(err)
+		}
+		return value, nil
+	}}
+	value, err := ref.read(ctx, secrets, store)
+	if err != nil {
+		*d.mistakes = append(*d.mistakes, place.because(err))
+	}
+	return value, again, err == nil
+}
