@@ -47,6 +47,10 @@ var codecs = map[string]kgo.CompressionCodec{
 	"lz4": kgo.Lz4Compression(), "zstd": kgo.ZstdCompression(),
 }
 
+var schemaKeys = []string{
+	"schemaRegistryURL", "schemaRegistryAPIKey", "schemaRegistryAPISecret", "schemaCachingEnabled", "schemaLatestVersionCacheTTL", "useAvroJSON",
+}
+
 func readPubSub(r *reader) *PubSub {
 	p := &PubSub{
 		Connection:      readConnection(r),
@@ -70,9 +74,7 @@ func readPubSub(r *reader) *PubSub {
 	if r.choice("producerRequiredAcks", "all", "all", "local", "none") != "all" {
 		r.fail("producerRequiredAcks", "must be all: idempotent and transactional writes need every in-sync replica")
 	}
-	r.refuse("is not supported: values are published and delivered as they are; for Avro use pubsub.kafka",
-		"schemaRegistryURL", "schemaRegistryAPIKey", "schemaRegistryAPISecret",
-		"schemaCachingEnabled", "schemaLatestVersionCacheTTL", "useAvroJSON")
+	r.refuse("is not supported: values are published and delivered as they are; for Avro use pubsub.kafka", schemaKeys...)
 	return p
 }
 

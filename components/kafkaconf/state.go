@@ -47,6 +47,7 @@ func readState(r *reader) *State {
 		"primaryEncryptionKey", "secondaryEncryptionKey")
 	r.refuse("is not supported: daprd's outbox would publish outside the Kafka transaction",
 		"outboxPublishPubsub", "outboxPublishTopic", "outboxPubsub", "outboxDiscardWhenMissingState")
+	r.refuse("is not supported: values are stored as they are; remove it", schemaKeys...)
 	pubSubKeys := newReader(nil, nil, false)
 	readPubSub(pubSubKeys)
 	r.refuse("applies only to "+PubSubType+"; remove it", pubSubKeys.declared...)

@@ -1,7 +1,6 @@
 package kafkatxn
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -11,10 +10,8 @@ import (
 	"time"
 
 	"github.com/dapr/components-contrib/pubsub"
-	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
-	"github.com/twmb/franz-go/pkg/kmsg"
 	"golang.org/x/time/rate"
 
 	"sluice/components/kafkaconf"
@@ -32,14 +29,15 @@ const (
 
 // subscription is one member of the consumer group, reading one topic.
 type subscription struct {
-	component *PubSub
-	settings  *kafkaconf.Consumer
-	topic     string
-	raw       bool
-	handler   pubsub.Handler
-	log       *slog.Logger
-	client    *kgo.Client
-	started   chan struct{} // closed once client is set, which can be after its first callback
+	component  *PubSub
+	settings   *kafkaconf.Consumer
+	topic      string
+	raw        bool
+	handler    pubsub.Handler
+	log        *slog.Logger
+	client     *kgo.Client
+	started    chan struct{} // closed once client is set, which can be after its first callback
+	disconnect context.CancelFunc
 
 	mu      sync.Mutex
 	workers map[int32]*partitionWorker
@@ -64,11 +62,14 @@ func (p *PubSub) subscribe(ctx context.Context, req pubsub.SubscribeRequest, han
 	case p.settings.Consumer.Group == "":
 		return errors.New("the component has no consumerGroup; set it in its metadata")
 	}
-	s := &subscription{
-		component: p, settings: &p.settings.Consumer, topic: req.Topic, raw: raw, handler: handler,
-		log:     p.host.log.With("topic", req.Topic, "group", p.settings.Consumer.Group),
-		workers: map[int32]*partitionWorker{},
-		started: make(chan struct{}),
+	join := func(fromOldest bool) (*subscription, error) {
+		s := &subscription{
+			component: p, settings: &p.settings.Consumer, topic: req.Topic, raw: raw, handler: handler,
+			log:     p.host.log.With("topic", req.Topic, "group", p.settings.Consumer.Group),
+			workers: map[int32]*partitionWorker{},
+			started: make(chan struct{}),
+		}
+		return s, s.connect(fromOldest)
 	}
 
 	p.closing.Lock()
@@ -76,26 +77,51 @@ func (p *PubSub) subscribe(ctx context.Context, req pubsub.SubscribeRequest, han
 	if p.lifetime.Err() != nil {
 		return errPubSubClosed
 	}
-	connected, disconnect := context.WithCancel(context.Background())
-	if s.client, err = kgo.NewClient(append(s.options(), kgo.WithContext(connected))...); err != nil {
-		disconnect()
+	s, err := join(p.settings.Consumer.FromOldest)
+	if err != nil {
 		return err
 	}
-	close(s.started)
 	p.subscriptions.Go(func() {
-		defer disconnect()
 		ctx, cancel := context.WithCancel(ctx)
 		defer cancel()
 		defer context.AfterFunc(p.lifetime, cancel)()
-		s.poll(ctx)
-		defer time.AfterFunc(leaveTimeout, disconnect).Stop()
-		s.client.CloseAllowingRebalance() // revokes the partitions
+		for {
+			s.poll(ctx)
+			s.leave()
+			if ctx.Err() != nil {
+				return
+			}
+			s.log.Warn("the topic was deleted; reading any new topic of that name from its start")
+			var err error
+			if s, err = join(true); err != nil {
+				s.log.Error("cannot subscribe again", "error", err)
+				return
+			}
+		}
 	})
 	return nil
 }
 
+func (s *subscription) connect(fromOldest bool) (err error) {
+	connected, disconnect := context.WithCancel(context.Background())
+	s.disconnect = disconnect
+	opts := append(s.options(), kgo.WithContext(connected))
+	if !fromOldest {
+		opts = append(opts, kgo.AdjustFetchOffsetsFn(s.pinNewest))
+	}
+	s.client, err = kgo.NewClient(opts...)
+	close(s.started)
+	return err
+}
+
+func (s *subscription) leave() {
+	defer s.disconnect()
+	defer time.AfterFunc(leaveTimeout, s.disconnect).Stop()
+	s.client.CloseAllowingRebalance() // revokes the partitions
+}
+
 func (s *subscription) options() []kgo.Opt {
-	opts := append(s.component.settings.Options(),
+	return append(s.component.settings.Options(),
 		kgo.ConsumerGroup(s.settings.Group),
 		kgo.ConsumeTopics(s.topic),
 		kgo.AllowAutoTopicCreation(),
@@ -118,12 +144,9 @@ func (s *subscription) options() []kgo.Opt {
 		kgo.OnPartitionsRevoked(s.revoked),
 		kgo.OnPartitionsLost(s.stopWorkers),
 	)
-	if !s.settings.FromOldest {
-		opts = append(opts, kgo.AdjustFetchOffsetsFn(s.pinNewest))
-	}
-	return opts
 }
 
+// poll returns when ctx ends or the topic is gone: a client never reads another topic of the same name.
 func (s *subscription) poll(ctx context.Context) {
 	logging := rate.Sometimes{Interval: 10 * time.Second}
 	for {
@@ -137,6 +160,10 @@ func (s *subscription) poll(ctx context.Context) {
 			}
 		})
 		s.client.AllowRebalance()
+		if errors.Is(fetches.Err(), kerr.UnknownTopicID) {
+			s.disconnect() // no last commit, which before Kafka 4.2 would count for the new topic
+			return
+		}
 		if err := fetches.Err(); err != nil {
 			logging.Do(func() { s.log.Error("cannot read from Kafka; retrying", "error", s.explain(err)) })
 			select {
@@ -181,42 +208,6 @@ func (s *subscription) stopWorkers(_ context.Context, _ *kgo.Client, partitions 
 		}
 	}
 	stopping.Wait()
-}
-
-// pinNewest commits the present end as the offset of each partition that has none. Otherwise its next owner
-// would start at a later end, past whatever had not been handled.
-func (s *subscription) pinNewest(ctx context.Context, offsets map[string]map[int32]kgo.Offset) (map[string]map[int32]kgo.Offset, error) {
-	<-s.started
-	client := s.client
-	listEnds := sync.OnceValues(func() (kadm.ListedOffsets, error) { return kadm.NewClient(client).ListCommittedOffsets(ctx, s.topic) })
-	pinned := map[int32]kgo.EpochOffset{}
-	for partition, offset := range offsets[s.topic] {
-		if offset.EpochOffset().Offset >= 0 {
-			continue
-		}
-		ends, err := listEnds()
-		end, listed := ends.Lookup(s.topic, partition)
-		if err = cmp.Or(err, end.Err); err != nil || !listed {
-			return nil, fmt.Errorf("find the end of partition %d: %w", partition, cmp.Or(err, error(kerr.UnknownTopicOrPartition)))
-		}
-		offsets[s.topic][partition] = kgo.NewOffset().At(end.Offset)
-		pinned[partition] = kgo.EpochOffset{Epoch: -1, Offset: end.Offset}
-	}
-	var err error
-	if len(pinned) > 0 {
-		client.CommitOffsetsSync(ctx, map[string]map[int32]kgo.EpochOffset{s.topic: pinned},
-			func(_ *kgo.Client, _ *kmsg.OffsetCommitRequest, resp *kmsg.OffsetCommitResponse, commitErr error) {
-				if err = commitErr; err != nil {
-					return
-				}
-				for _, topic := range resp.Topics {
-					for _, partition := range topic.Partitions {
-						err = cmp.Or(err, kerr.ErrorForCode(partition.ErrorCode))
-					}
-				}
-			})
-	}
-	return offsets, err
 }
 
 // connectionWatch logs the failed connections that the client retries in silence.
