@@ -1,5 +1,6 @@
 // Package jsontext checks, splits and quotes JSON without decoding it and without allocating.
-// It imports nothing of sluice's.
+// It imports nothing of sluice's. No library does for Inspect: sonic and jsoniter accept control
+// characters in strings, segmentio/encoding has no depth limit, and encoding/json is six times slower.
 package jsontext
 
 import (
