@@ -1,0 +1,104 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"os"
+
+	"github.com/spf13/cobra"
+
+	"sluice/app/internal/api"
+	"sluice/app/internal/config"
+	"sluice/app/internal/dapr"
+	"sluice/app/internal/supervisor"
+)
+
+type runFlags struct {
+	resourceFlags
+	listen             string
+	embedded, untilEnd bool
+	appIDGiven         bool
+}
+
+func newRunCommand() *cobra.Command {
+	var flags runFlags
+	cmd := &cobra.Command{
+		Use:   "run",
+		Short: "Run every Pipeline in a folder",
+		Long: `Run every Pipeline in a folder until SIGTERM or Ctrl-C, which commits what has been read.
+
+With DAPR_GRPC_PORT or DAPR_GRPC_ENDPOINT set, as under "dapr run" or in a pod, sluice uses that
+sidecar. Otherwise it loads the same components into its own process.
+
+GET /healthz answers 200 while the process is alive. GET /readyz answers 200 only while no
+partition is starting, retrying or stopped, and gives the state of each.`,
+		Example: `  sluice run
+  sluice run --resources-path /etc/sluice --listen 0.0.0.0:8083 --log-format json
+  sluice run --until-end`,
+		Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			flags.appIDGiven = cmd.Flags().Changed("app-id") || os.Getenv("APP_ID") != ""
+			err := flags.run(cmd.Context())
+			if cmd.Context().Err() != nil && !flags.untilEnd {
+				return nil
+			}
+			return err
+		},
+	}
+	flags.register(cmd)
+	cmd.Flags().StringVar(&flags.listen, "listen", "127.0.0.1:8083", "`host:port` of the health endpoints")
+	cmd.Flags().BoolVar(&flags.embedded, "embedded", false, "load the components in this process even if there is a sidecar")
+	cmd.Flags().BoolVar(&flags.untilEnd, "until-end", false, "exit once all that the sources hold now is committed; exit 1 if a partition stops")
+	return cmd
+}
+
+func (f *runFlags) run(ctx context.Context) error {
+	server, err := api.Listen(f.listen)
+	if err != nil {
+		return err
+	}
+	defer server.Close()
+	resources, runtime, mode, err := f.openRuntime(ctx)
+	if err != nil {
+		return err
+	}
+	defer runtime.Close()
+	settings, err := resources.Pipelines(ctx, runtime)
+	if err != nil {
+		return err
+	}
+	pipelines, err := supervisor.New(ctx, settings, supervisor.Options{Runtime: runtime, AppID: f.appID, UntilEnd: f.untilEnd, Log: slog.Default()})
+	if err != nil {
+		return err
+	}
+	server.Watch(pipelines)
+	slog.Info("sluice is up", "version", buildVersion(), "mode", mode, "appID", f.appID, "listen", server.Address())
+	defer slog.Info("sluice is down")
+	return pipelines.Run(ctx)
+}
+
+func (f *runFlags) openRuntime(ctx context.Context) (_ *config.Resources, _ dapr.Runtime, mode string, _ error) {
+	endpoint := dapr.SidecarEndpoint()
+	resources, err := f.load()
+	if f.embedded || endpoint == "" {
+		return resources, dapr.NewEmbedded(resources, f.appID, slog.Default()), "embedded", err
+	}
+	if err != nil {
+		if f.appIDGiven {
+			return nil, nil, "", err
+		}
+		// The same mistake may keep daprd from starting, and so from telling its app id.
+		slog.Warn("the resources have mistakes, unless the sidecar's app id clears them", "appID", f.appID, "error", err)
+	}
+	sidecar, err := dapr.ConnectSidecar(ctx, endpoint, slog.Default())
+	if err != nil {
+		return nil, nil, "", err
+	}
+	if f.appIDGiven && sidecar.AppID() != f.appID {
+		return nil, nil, "", fmt.Errorf("the app id is %q here and %q in the sidecar, which stores positions under its own; make them the same", f.appID, sidecar.AppID())
+	}
+	f.appID = sidecar.AppID()
+	resources, err = f.load()
+	return resources, sidecar, "sidecar", err
+}

@@ -1,0 +1,61 @@
+// Package api is sluice's HTTP listener.
+package api
+
+import (
+	"encoding/json"
+	"fmt"
+	"net"
+	"net/http"
+	"slices"
+	"sync/atomic"
+	"time"
+
+	"sluice/app/internal/supervisor"
+)
+
+// Server answers health checks.
+type Server struct {
+	http      http.Server
+	address   net.Addr
+	pipelines atomic.Pointer[supervisor.Supervisor]
+}
+
+// Listen serves at once, so that sluice shows as alive while it waits for its sidecar.
+func Listen(address string) (*Server, error) {
+	listener, err := net.Listen("tcp", address)
+	if err != nil {
+		return nil, fmt.Errorf("%w; choose another address with --listen", err)
+	}
+	s := &Server{address: listener.Addr()}
+	routes := http.NewServeMux()
+	routes.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "alive") })
+	routes.HandleFunc("GET /readyz", s.ready)
+	s.http = http.Server{Handler: routes, ReadTimeout: 10 * time.Second, WriteTimeout: 10 * time.Second, IdleTimeout: time.Minute}
+	go s.http.Serve(listener) //nolint:errcheck // It only ends by Close.
+	return s, nil
+}
+
+// Address is where the server listens.
+func (s *Server) Address() string { return s.address.String() }
+
+// Watch gives the pipelines to report on. Until then the server is not ready.
+func (s *Server) Watch(pipelines *supervisor.Supervisor) { s.pipelines.Store(pipelines) }
+
+// Close drops all connections.
+func (s *Server) Close() { _ = s.http.Close() }
+
+func (s *Server) ready(w http.ResponseWriter, _ *http.Request) {
+	answer := struct {
+		Ready     bool                `json:"ready"`
+		Pipelines []supervisor.Status `json:"pipelines"`
+	}{Pipelines: []supervisor.Status{}}
+	if pipelines := s.pipelines.Load(); pipelines != nil {
+		answer.Pipelines = pipelines.Status()
+		answer.Ready = !slices.ContainsFunc(answer.Pipelines, func(p supervisor.Status) bool { return !p.State.Healthy() })
+	}
+	w.Header().Set("Content-Type", "application/json")
+	if !answer.Ready {
+		w.WriteHeader(http.StatusServiceUnavailable)
+	}
+	_ = json.NewEncoder(w).Encode(answer) // The caller has gone.
+}

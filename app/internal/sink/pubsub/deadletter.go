@@ -1,0 +1,86 @@
+package pubsub
+
+import (
+	"context"
+	"slices"
+	"strconv"
+	"time"
+
+	"sluice/app/internal/config"
+	"sluice/app/internal/format/cloudevent"
+	"sluice/app/internal/pipeline"
+	"sluice/app/internal/record"
+	"sluice/components/commit"
+)
+
+const maxCauseBytes = 1024
+
+// DeadLetter is the pipeline.Sink that puts the bad records of one lane aside as they came.
+type DeadLetter struct {
+	router
+	pipeline string
+	raw      *cloudevent.Encoder
+}
+
+// NewDeadLetter makes the dead letter sink of the lane that topics belongs to.
+func NewDeadLetter(pipelineName string, settings *config.DeadLetter, topics *pipeline.Topics) *DeadLetter {
+	return &DeadLetter{
+		router:   newRouter(topics, settings.Component, settings.Topic, settings.CreateTopic),
+		pipeline: pipelineName,
+		raw:      cloudevent.NewEncoder(cloudevent.Options{Mode: cloudevent.Raw}),
+	}
+}
+
+// Write implements pipeline.Sink.
+func (d *DeadLetter) Write(_ context.Context, records []record.Record, effects *pipeline.Effects) (int, error) {
+	for i := range records {
+		r := &records[i]
+		to := d.topicFor(r.Origin)
+		value, headers, err := d.raw.Encode(r)
+		if err != nil {
+			return i, &pipeline.BadRecordError{Cause: err}
+		}
+		cause := d.causeHeaders(r)
+		// The time is now, so that the topic's retention leaves time to look at it.
+		letter := commit.Record{Partition: partition(r, true), Time: time.Now().UnixMilli(), Key: r.Key, Value: value, Headers: slices.Concat(headers, cause)}
+		if letter.Size() > to.Limit {
+			cutToFit(&letter, cause, to.Limit)
+			letter.Partition = r.Origin.Index
+		}
+		if err := effects.Publish(to, &letter); err != nil {
+			return i, err
+		}
+	}
+	return len(records), nil
+}
+
+func (d *DeadLetter) causeHeaders(r *record.Record) []record.Header {
+	cause := r.Fault.Error()
+	return []record.Header{
+		header("sluice-error", cause[:min(len(cause), maxCauseBytes)]),
+		header("sluice-pipeline", d.pipeline),
+		header("sluice-source", r.Origin.URI),
+		header("sluice-partition", r.Origin.Partition),
+		header("sluice-offset", strconv.FormatInt(r.Offset, 10)),
+		header("sluice-time", time.UnixMilli(r.Time).UTC().Format(time.RFC3339Nano)),
+	}
+}
+
+// cutToFit gives up the end of the value, then the message's headers, then its key. The whole
+// message is still in the source, at the offset that the headers give.
+func cutToFit(letter *commit.Record, cause []record.Header, limit int) {
+	value := letter.Value
+	truncated := header("sluice-truncated", strconv.Itoa(len(value)))
+	letter.Value, letter.Headers = nil, append(letter.Headers, truncated)
+	if letter.Size() > limit {
+		letter.Headers = append(cause, truncated)
+	}
+	if letter.Size() > limit {
+		letter.Key = nil
+	}
+	letter.Value = value[:min(len(value), max(limit-letter.Size(), 0))]
+}
+
+func header(name, value string) record.Header {
+	return record.Header{Key: []byte(name), Value: []byte(value)}
+}
