@@ -46,7 +46,7 @@ func TestPasswordsKeepTheirText(t *testing.T) {
 }
 
 func TestSyntaxErrorsQuoteNothing(t *testing.T) {
-	for _, password := range []string{"*hunter2", "!hunter2", "&hunter2", "|hunter2", ">hunter2", "@hunter2", `"\hunter2"`, "'hunter2", "[hunter2", "hunter2: a", "hunter2\tb", "%hunter2", "hunter2\xe9"} {
+	for _, password := range []string{"*hunter2", "!hunter2", "&hunter2", "&hunter2\n      vhost: a", "|hunter2", ">hunter2", "@hunter2", `"\hunter2"`, "'hunter2", "[hunter2", "hunter2: a", "hunter2\tb", "%hunter2", "hunter2\xe9"} {
 		t.Run(password, func(t *testing.T) {
 			requireMistakes(t, files{"p.yaml": source("password: " + password)}, "p.yaml:11: ")
 		})
@@ -59,6 +59,11 @@ func TestValuesThatParsersReadDifferentlyAreRefused(t *testing.T) {
 		require.Len(t, got, 1)
 		require.Contains(t, got[0], "YAML parsers disagree")
 	}
+}
+
+func TestNoBreakSpaceIsNamed(t *testing.T) {
+	got := mistakesIn(t, files{"p.yaml": edit("kind: ", "kind:\u00a0")}, nil)
+	require.Contains(t, got[0], "no-break space on line 2")
 }
 
 func TestLinesSurviveValuesOfSeveralLines(t *testing.T) {

@@ -27,7 +27,7 @@ func (m Mistake) Error() string {
 		place += ":" + strconv.Itoa(m.Line)
 	}
 	parts := slices.DeleteFunc([]string{place, m.Setting, m.Problem}, func(s string) bool { return s == "" })
-	return strings.Join(parts, ": ")
+	return strings.ReplaceAll(strings.Join(parts, ": "), "\n", `\n`)
 }
 
 // Unwrap gives the error of a failed lookup, so that a caller can tell an outage from a typo.

@@ -65,7 +65,7 @@ var directives = regexp.MustCompile(`\A(\s*#.*\n)*\s*%YAML .*\n(\s*#.*\n)*\s*\z`
 
 func (c *converter) parse(text string) (body ast.Node) {
 	defer func() {
-		if recover() != nil { // the parser dereferences nil on some truncated input
+		if recover() != nil { // a fault of the parser must not end the process
 			c.fail(1, "the document is not valid YAML; %s", syntaxRemedy)
 		}
 	}()
@@ -79,7 +79,11 @@ func (c *converter) parse(text string) (body ast.Node) {
 		if syntax, ok := errors.AsType[yaml.Error](err); ok && syntax.GetToken() != nil {
 			line, message = syntax.GetToken().Position.Line, quotedSource.ReplaceAllString(syntax.GetMessage(), "")
 		}
-		c.fail(line, "not valid YAML (%s); %s", strings.TrimSpace(message), syntaxRemedy)
+		remedy := syntaxRemedy
+		if before, _, found := strings.Cut(text, "\u00a0"); found {
+			remedy = fmt.Sprintf("replace the no-break space on line %d with a plain one", c.offset+1+strings.Count(before, "\n"))
+		}
+		c.fail(line, "not valid YAML (%s); %s", strings.TrimPrefix(strings.TrimSpace(message), "is "), remedy)
 		return nil
 	}
 	for _, doc := range file.Docs {
