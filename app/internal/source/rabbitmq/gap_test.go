@@ -83,8 +83,8 @@ func (b broker) newShortStream() string {
 }
 
 // overflow publishes until retention has moved the start of a short stream past an offset.
-func (b broker) overflow(name string, past int64, options *official.ProducerOptions) {
-	p, filler := b.publisher(name, options), strings.Repeat("x", 900_000)
+func (b broker) overflow(name string, past int64) {
+	p, filler := b.publisher(name, nil), strings.Repeat("x", 900_000)
 	defer p.close()
 	for l := newLane(b.t, b.settings(name)); offsetOf(b.t, startOfLane(b.t, l)) <= past; {
 		p.send(messages(filler)...)
@@ -99,7 +99,7 @@ func TestRetention(t *testing.T) {
 	l := newLane(t, b.settings(name))
 	stalled := open(t, l, startOfLane(t, l))
 	stored := readTo(t, stalled, 10).position
-	b.overflow(name, 70, nil) // more than the sockets hold
+	b.overflow(name, 70) // more than the sockets hold
 
 	_, err := l.Open(testContext(t), stored)
 	gap := requireGap(t, err)

@@ -50,7 +50,7 @@ func connect(t *testing.T, server *stack.RabbitMQ) broker {
 	require.NoError(t, err)
 	port, err := strconv.Atoi(portText)
 	require.NoError(t, err)
-	options := official.NewEnvironmentOptions().SetHost(host).SetPort(port)
+	options := official.NewEnvironmentOptions().SetHost(host).SetPort(port).SetReadBuffer(1 << 20).SetWriteBuffer(1 << 20)
 	if len(server.Nodes) < 2 {
 		options.SetAddressResolver(official.AddressResolver{Host: host, Port: port})
 	}
