@@ -28,7 +28,8 @@ func (e abortedError) Unwrap() error { return e.error }
 
 // isFenced reports whether another writer took the id. A transaction that timed out gives the same codes.
 func isFenced(err error) bool {
-	return errors.Is(err, kerr.ProducerFenced) || errors.Is(err, kerr.InvalidProducerEpoch)
+	return errors.Is(err, kerr.ProducerFenced) || errors.Is(err, kerr.InvalidProducerEpoch) ||
+		errors.Is(err, kerr.InvalidTxnState) || errors.Is(err, kerr.InvalidProducerIDMapping)
 }
 
 // remedies are for the broker's answers that no retry changes.
