@@ -1,9 +1,10 @@
 package dapr
 
 import (
-	"bytes"
 	"context"
+	"encoding/json"
 	"fmt"
+	"reflect"
 	"slices"
 	"strings"
 
@@ -117,9 +118,15 @@ func (c *stockClaim) save(ctx context.Context, position record.Position) error {
 	if err == nil {
 		// No write returns its ETag.
 		var stored []byte
-		if stored, c.etag, err = c.sidecar.getState(ctx, c.component, c.key); err != nil || bytes.Equal(stored, position) {
+		if stored, c.etag, err = c.sidecar.getState(ctx, c.component, c.key); err != nil || sameJSON(stored, position) {
 			return err
 		}
 	}
 	return fmt.Errorf("%w key %q was written by someone else", commit.ErrFenced, c.key)
+}
+
+// sameJSON allows for document stores, which give a value back in their own layout.
+func sameJSON(a, b []byte) bool {
+	var first, second any
+	return json.Unmarshal(a, &first) == nil && json.Unmarshal(b, &second) == nil && reflect.DeepEqual(first, second)
 }
