@@ -17,7 +17,9 @@ type attribute struct {
 }
 
 func (e *Encoder) addAttribute(name, value []byte) {
-	e.attributes = append(e.attributes, attribute{name: name, value: value})
+	e.attributes = append(e.attributes, attribute{})
+	added := &e.attributes[len(e.attributes)-1] // filled in place: copying a fresh struct stalls the processor
+	added.name, added.value = name, value
 }
 
 func (e *Encoder) hasAttribute(name []byte) bool {

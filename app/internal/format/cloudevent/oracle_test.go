@@ -3,6 +3,7 @@ package cloudevent
 import (
 	"bytes"
 	"encoding/json"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -181,7 +182,7 @@ func FuzzEncode(f *testing.F) {
 		r := newRecord(body)
 		r.Key, r.ContentType, r.Headers = value, contentType, []record.Header{{Key: name, Value: value}}
 		if isEvent {
-			r.Attributes = append(r.Headers[:1:1], required...)
+			r.Attributes = slices.Concat(r.Headers, required)
 		}
 		requireSound(t, r)
 	})

@@ -56,8 +56,7 @@ func (e *Encoder) wrap(r *record.Record, data payload) ([]byte, error) {
 		return e.wrapBinary(r, offset, data), nil
 	}
 
-	out := append(e.value[:0], e.identity.opening...)
-	out = appendID(out, offset, r.Stamp)
+	out := appendID(append(e.value[:0], e.identity.opening...), offset, r.Stamp)
 	if hasTime(r) {
 		out = e.clock.append(append(out, `","time":"`...), r.Time)
 	}

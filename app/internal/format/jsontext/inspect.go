@@ -142,7 +142,7 @@ func special(word uint64) uint64 {
 // plainEnd finds the first byte from i on that a JSON string cannot hold as it is, or that is not ASCII.
 func plainEnd(text []byte, i int) int {
 	for ; i+8 <= len(text); i += 8 {
-		if mask := special(binary.LittleEndian.Uint64(text[i:])); mask != 0 {
+		if mask := special(binary.LittleEndian.Uint64(text[i : i+8])); mask != 0 {
 			return i + bits.TrailingZeros64(mask)/8
 		}
 	}
@@ -154,6 +154,15 @@ func plainEnd(text []byte, i int) int {
 
 // stringEnd gives the index after the closing quote of the string whose content starts at i.
 func stringEnd(text []byte, i int) int {
+	// Most strings are plain, and end here without a further call.
+	for ; i+8 <= len(text); i += 8 {
+		if mask := special(binary.LittleEndian.Uint64(text[i : i+8])); mask != 0 {
+			if i += bits.TrailingZeros64(mask) / 8; text[i] == '"' {
+				return i + 1
+			}
+			break
+		}
+	}
 	for {
 		if i = plainEnd(text, i); i >= len(text) {
 			return invalid
