@@ -143,7 +143,7 @@ func (r *RabbitMQ) config(index int) map[string]string {
 		"management.tcp.ip":           "127.0.0.1",
 		"management.tcp.port":         strconv.Itoa(node.managementPort),
 		"collect_statistics_interval": "1000",
-		"log.console.use_colors":      "false",
+		"log.console.use_colors":      "off",
 	}
 	if index > 0 {
 		config["cluster_formation.peer_discovery_backend"] = "classic_config"
