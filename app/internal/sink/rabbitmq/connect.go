@@ -17,7 +17,7 @@ import (
 )
 
 const (
-	dialTimeout = 3 * time.Second
+	dialTimeout = 5 * time.Second
 	// connectTimeout bounds the client, which retries some steps for ever.
 	connectTimeout = 20 * time.Second
 	// answerTimeout is longer than the 3 s that the broker takes to refuse a login.
@@ -71,9 +71,9 @@ func connect(ctx context.Context, target Target) (*connection, error) {
 }
 
 func (c *connection) open(ctx context.Context, target Target) error {
-	address, err := reach(ctx, target.Address)
+	address, err := reach(ctx, target.Address, target.TLS)
 	if err != nil {
-		return fmt.Errorf("%w; check the address, and that RabbitMQ runs with the plugin rabbitmq_stream", err)
+		return err
 	}
 	options := clientOptions(target, address)
 	if c.environment, err = stream.NewEnvironment(options); err != nil {
@@ -87,7 +87,7 @@ func (c *connection) open(ctx context.Context, target Target) error {
 		}
 	}
 
-	if leader := c.otherLeader(ctx, target.Stream); leader == nil {
+	if leader := c.otherLeader(ctx, target); leader == nil {
 		options.SetAddressResolver(stream.AddressResolver{Host: uriHost(address), Port: address.Port})
 	} else if target.TLS != nil {
 		options.SetTLSConfig(withServerName(target.TLS, leader.Host))
@@ -99,24 +99,33 @@ func (c *connection) open(ctx context.Context, target Target) error {
 
 // otherLeader gives the advertised address of a replicated stream's leader, if that answers. In
 // every other case, as with a broker in a container, the address that the user gave is the better one.
-func (c *connection) otherLeader(ctx context.Context, name string) *stream.Broker {
-	metadata, err := c.environment.StreamMetaData(name)
+func (c *connection) otherLeader(ctx context.Context, target Target) *stream.Broker {
+	metadata, err := c.environment.StreamMetaData(target.Stream)
 	if err != nil || metadata.Leader == nil || len(metadata.Replicas) == 0 {
 		return nil
 	}
-	if _, err := reach(ctx, net.JoinHostPort(metadata.Leader.Host, metadata.Leader.Port)); err != nil {
+	if _, err := reach(ctx, net.JoinHostPort(metadata.Leader.Host, metadata.Leader.Port), target.TLS); err != nil {
 		return nil
 	}
 	return metadata.Leader
 }
 
-// reach finds an address that answers. The client itself dials without a timeout.
-func reach(ctx context.Context, address string) (*net.TCPAddr, error) {
-	socket, err := (&net.Dialer{Timeout: dialTimeout}).DialContext(ctx, "tcp", address)
+// reach finds an address that answers. The client itself dials without a timeout, and reports a
+// refused certificate as silence.
+func reach(ctx context.Context, address string, settings *tls.Config) (*net.TCPAddr, error) {
+	ctx, cancel := context.WithTimeout(ctx, dialTimeout)
+	defer cancel()
+	socket, err := new(net.Dialer).DialContext(ctx, "tcp", address)
 	if err != nil {
-		return nil, err
+		return nil, fmt.Errorf("%w; check the address, and that RabbitMQ runs with the plugin rabbitmq_stream", err)
 	}
 	defer socket.Close()
+	if settings != nil {
+		host, _, _ := net.SplitHostPort(address) // it has been dialled
+		if err := tls.Client(socket, withServerName(settings, host)).HandshakeContext(ctx); err != nil {
+			return nil, fmt.Errorf("TLS handshake: %w; check the CA certificate, and that this is the TLS port", err)
+		}
+	}
 	return socket.RemoteAddr().(*net.TCPAddr), nil
 }
 
