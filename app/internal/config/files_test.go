@@ -40,25 +40,22 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 }
 
 func TestPasswordsKeepTheirText(t *testing.T) {
-	for _, password := range []string{"0123", "1e3", "1.10", "0x1F", "1_000", "+1", "True", "no", ".inf", "12:30", "2026-01-31", "a#b", "a  b", "123456789012345678901234"} {
+	for _, password := range []string{"0123", "1e3", "1.10", "0x1F", "1_000", "+1", "True", "no", ".inf", "12:30", "2026-01-31", "a#b", "a\tb", "a  b", "123456789012345678901234"} {
 		require.Equal(t, password, reveal(t, resolve(t, files{"p.yaml": source("password: " + password)}, nil).Source.RabbitMQ.Password))
 	}
 }
 
 func TestSyntaxErrorsQuoteNothing(t *testing.T) {
-	for _, password := range []string{"*hunter2", "!hunter2", "&hunter2", "&hunter2\n      vhost: a", "|hunter2", ">hunter2", "@hunter2", `"\hunter2"`, "'hunter2", "[hunter2", "hunter2: a", "hunter2\tb", "%hunter2", "hunter2\xe9"} {
+	for _, password := range []string{"*hunter2", "!hunter2", "&hunter2", "&hunter2\n      vhost: a", "|hunter2", ">hunter2", "@hunter2", `"\hunter2"`, "'hunter2", "[hunter2", "hunter2: a", "%hunter2", "hunter2\xe9"} {
 		t.Run(password, func(t *testing.T) {
 			requireMistakes(t, files{"p.yaml": source("password: " + password)}, "p.yaml:11: ")
 		})
 	}
 }
 
-func TestValuesThatParsersReadDifferentlyAreRefused(t *testing.T) {
-	for _, value := range []string{"|-\n        hunter2 ", "hunter2\u2028", "[?hunter2]", "\n        &hunter2"} {
-		got := mistakesIn(t, files{"p.yaml": orders, "x.yaml": component("x", "bindings.http", "name: a\n      value: "+value, "name: b")}, nil)
-		require.Len(t, got, 1)
-		require.Contains(t, got[0], "YAML parsers disagree")
-	}
+func TestABlockKeepsItsLastSpace(t *testing.T) {
+	p := resolve(t, files{"p.yaml": source("password: |-\n        hunter2 ")}, nil)
+	require.Equal(t, "hunter2 ", reveal(t, p.Source.RabbitMQ.Password))
 }
 
 func TestNoBreakSpaceIsNamed(t *testing.T) {
@@ -105,7 +102,7 @@ func TestLimits(t *testing.T) {
 		{indented.String(), "nested more than 32"},
 		{"a0: &a0 x\n" + chain.String(), "nested more than 32"},
 		{"a0: &a0 x\n" + bomb.String(), "aliases expand the document beyond 256 KiB"},
-		{"a: &a [*a]", "an alias has no anchor"},
+		{"a: &a [*a]", "inside its own anchor"},
 		{strings.Repeat("k", maxKeySize+1) + ": a", "longer than 512"},
 	} {
 		got := mistakesIn(t, files{"p.yaml": c[0]}, nil)

@@ -46,10 +46,7 @@ func (r *Resources) checkUses(p *Pipeline, mistakes *Mistakes) (guarantee string
 	if refusals, ok := errors.AsType[Mistakes](err); ok {
 		*mistakes = append(*mistakes, refusals...)
 	}
-	if exactlyOnce {
-		return "exactly-once"
-	}
-	return "at-least-once"
+	return GuaranteeName(exactlyOnce)
 }
 
 func (r *Resources) explainAbsence(s section, key, name, category string) {

@@ -3,43 +3,42 @@ package config
 import (
 	"errors"
 	"fmt"
+	"io"
 	"regexp"
+	"slices"
+	"strconv"
 	"strings"
 
-	"github.com/goccy/go-yaml"
-	"github.com/goccy/go-yaml/ast"
-	"github.com/goccy/go-yaml/lexer"
-	"github.com/goccy/go-yaml/parser"
-	"github.com/goccy/go-yaml/token"
+	// A port of libyaml, as daprd's parser is, so that both read the same values from a file.
+	"go.yaml.in/yaml/v3"
 )
 
 const (
 	maxDepth        = 32
 	maxKeySize      = 512
 	maxExpandedSize = 256 << 10
+
+	tooDeep = "nested more than %d levels deep; flatten it"
 )
 
 // converter turns the syntax tree of one document into nodes.
 type converter struct {
 	file     string
 	offset   int // the lines of the file before the document
-	anchors  map[string]*node
-	written  []*node // the scalars, lists and maps, in order
+	anchored map[*yaml.Node]*node
 	mistakes *Mistakes
 	broken   bool // the document cannot be understood
 }
 
 // parseDocument gives no node for an empty document, nor, with ok false, for a broken one.
 func parseDocument(file string, p piece, mistakes *Mistakes) (root *node, ok bool) {
-	c := &converter{file: file, offset: p.line - 1, anchors: map[string]*node{}, mistakes: mistakes}
+	c := &converter{file: file, offset: p.line - 1, anchored: map[*yaml.Node]*node{}, mistakes: mistakes}
 	if at := badCharacter(p.text); at >= 0 {
 		c.fail(1+strings.Count(p.text[:at], "\n"), "holds a control character or bytes that are not UTF-8; save the file as UTF-8")
 	} else if len(p.text) > maxDocumentSize {
 		c.fail(1, tooLarge, maxDocumentSize>>10)
 	} else if body := c.parse(p.text); body != nil {
-		if root = c.convert(body, ""); !c.broken {
-			c.checkAgreement(p.text)
-		}
+		root = c.convert(body, "", 0)
 	}
 	if c.broken || root == nil || root.kind == nullNode {
 		return nil, !c.broken
@@ -55,149 +54,115 @@ func (c *converter) fail(line int, format string, args ...any) {
 	c.broken = true
 }
 
-// quotedSource matches the parts of the parser's messages that repeat the file, which may be secret.
-var quotedSource = regexp.MustCompile(` ?"(?:[^"\\]|\\.)*"|(?s:: .*)| ?'(?:[^\[\]{},:' ]|\\[^']+)'`)
+var (
+	syntaxError = regexp.MustCompile(`^yaml: (?:line (\d+): )?(.*)`)
+	// countsFromZero matches the messages of the parser proper, as against its scanner's.
+	countsFromZero = regexp.MustCompile(`^did not find expected (key|node|<|'[-,])`)
+	// directives matches a text of only such lines as %YAML 1.2, which the split has cut off from their document.
+	directives = regexp.MustCompile(`\A(\s*#.*\n)*\s*%YAML .*\n(\s*#.*\n)*\s*\z`)
+)
 
-const syntaxRemedy = "indent with spaces, and quote a value that holds ': ' or ' #' or begins with a symbol"
-
-// directives matches a text of only such lines as %YAML 1.2, which the split has cut off from their document.
-var directives = regexp.MustCompile(`\A(\s*#.*\n)*\s*%YAML .*\n(\s*#.*\n)*\s*\z`)
-
-func (c *converter) parse(text string) (body ast.Node) {
-	defer func() {
-		if recover() != nil { // a fault of the parser must not end the process
-			c.fail(1, "the document is not valid YAML; %s", syntaxRemedy)
+func (c *converter) parse(text string) *yaml.Node {
+	decoder := yaml.NewDecoder(strings.NewReader(directives.ReplaceAllString(text, "")))
+	var document, second yaml.Node
+	err := decoder.Decode(&document)
+	if err == nil {
+		if err = decoder.Decode(&second); err == nil {
+			c.fail(second.Line, "a second document begins here; put a line of --- before it")
 		}
-	}()
-	tokens := lexer.Tokenize(directives.ReplaceAllString(text, ""))
-	if c.checkLimits(tokens); c.broken {
+	}
+	if err != nil && !errors.Is(err, io.EOF) {
+		c.failSyntax(text, err)
+	}
+	if c.broken || len(document.Content) == 0 {
 		return nil
 	}
-	file, err := parser.Parse(tokens, 0, parser.AllowDuplicateMapKey())
-	if err != nil {
-		line, message := 1, "cannot parse"
-		if syntax, ok := errors.AsType[yaml.Error](err); ok && syntax.GetToken() != nil {
-			line, message = syntax.GetToken().Position.Line, quotedSource.ReplaceAllString(syntax.GetMessage(), "")
-		}
-		remedy := syntaxRemedy
-		if before, _, found := strings.Cut(text, "\u00a0"); found {
-			remedy = fmt.Sprintf("replace the no-break space on line %d with a plain one", c.offset+1+strings.Count(before, "\n"))
-		}
-		c.fail(line, "not valid YAML (%s); %s", strings.TrimPrefix(strings.TrimSpace(message), "is "), remedy)
-		return nil
-	}
-	for _, doc := range file.Docs {
-		if doc.Body == nil {
-			continue
-		}
-		if body != nil {
-			c.fail(doc.Body.GetToken().Position.Line, "a second document begins here; put a line of --- before it")
-		}
-		body = doc.Body
-	}
-	return body
+	return document.Content[0]
 }
 
-const tooDeep = "nested more than %d levels deep; flatten it"
-
-// checkLimits comes before the parser, whose memory grows with the length of each value's path.
-func (c *converter) checkLimits(tokens token.Tokens) {
-	brackets, dashes := 0, 0
-	for _, t := range tokens {
-		if t.Prev != nil && t.Prev.Position.Line != t.Position.Line {
-			dashes = 0
-		}
-		switch t.Type {
-		case token.SequenceStartType, token.MappingStartType:
-			brackets++
-		case token.SequenceEndType, token.MappingEndType:
-			brackets = max(0, brackets-1)
-		case token.SequenceEntryType, token.MappingKeyType:
-			dashes++
-		case token.MappingValueType:
-			if t.Prev != nil && len(t.Prev.Value) > maxKeySize {
-				c.fail(t.Position.Line, "a key is longer than %d bytes; shorten it", maxKeySize)
-			}
-		}
-		if brackets+dashes > maxDepth {
-			c.fail(t.Position.Line, tooDeep, maxDepth)
-		}
+func (c *converter) failSyntax(text string, err error) {
+	parts := syntaxError.FindStringSubmatch(err.Error())
+	line, _ := strconv.Atoi(parts[1])
+	if countsFromZero.MatchString(parts[2]) {
+		line++
 	}
+	if strings.HasPrefix(parts[2], "exceeded max depth") {
+		c.fail(max(line, 1), tooDeep, maxDepth)
+	}
+	// This is the one message that quotes the file, and the name may be most of a password.
+	if name, found := strings.CutPrefix(parts[2], "unknown anchor '"); found {
+		before, _, _ := strings.Cut(text, "*"+strings.TrimSuffix(name, "' referenced"))
+		c.fail(1+strings.Count(before, "\n"), "an alias has no anchor earlier in its document; add one, or quote a value that begins with '*'")
+		return
+	}
+	remedy := "indent with spaces, and quote a value that holds ': ' or ' #' or begins with a symbol"
+	if before, _, found := strings.Cut(text, "\u00a0"); found {
+		remedy = fmt.Sprintf("replace the no-break space on line %d with a plain one", c.offset+1+strings.Count(before, "\n"))
+	}
+	c.fail(max(line, 1), "not valid YAML here or below (%s); %s", parts[2], remedy)
 }
 
-func (c *converter) convert(from ast.Node, path string) *node {
-	if from == nil || c.broken {
-		return &node{}
+func (c *converter) convert(from *yaml.Node, path string, depth int) *node {
+	if depth > maxDepth {
+		c.fail(from.Line, tooDeep, maxDepth)
 	}
-	t := from.GetToken()
-	line := t.Position.Line
-	n := &node{line: c.offset + line, size: 1}
-	switch from := from.(type) {
-	case *ast.AnchorNode:
-		n = c.convert(from.Value, path)
-		c.anchors[from.Name.GetToken().Value] = n
-	case *ast.AliasNode:
-		if anchored := c.anchors[from.Value.GetToken().Value]; anchored != nil {
+	if from.Style&yaml.TaggedStyle != 0 && from.Tag != "!!str" {
+		c.fail(from.Line, "tags other than !!str are not supported; quote a value that begins with '!'")
+	}
+	n := &node{line: c.offset + from.Line, size: 1}
+	switch {
+	case c.broken:
+		return n
+	case from.Kind == yaml.AliasNode:
+		if anchored := c.anchored[from.Alias]; anchored != nil {
 			return anchored
 		}
-		c.fail(line, "an alias has no anchor earlier in its document; add one, or quote a value that begins with '*'")
-	case *ast.TagNode:
-		if t.Value != "!!str" {
-			c.fail(line, "tags other than !!str are not supported; quote a value that begins with '!'")
-		}
-		*n = *c.convert(from.Value, path)
-		n.plain = false
-	case *ast.MappingKeyNode:
-		return c.convert(from.Value, path)
-	case *ast.MappingNode:
-		c.convertMap(n, from.Values, from.IsFlowStyle, path)
-	case *ast.MappingValueNode:
-		c.convertMap(n, []*ast.MappingValueNode{from}, from.IsFlowStyle, path)
-	case *ast.SequenceNode:
+		c.fail(from.Line, "an alias stands inside its own anchor; remove it")
+	case from.Kind == yaml.MappingNode:
+		c.convertMap(n, from, path, depth+1)
+	case from.Kind == yaml.SequenceNode:
 		n.kind, n.depth = listNode, 1
-		c.written = append(c.written, n)
-		for i, item := range from.Values {
-			n.items = append(n.items, c.convert(item, index(path, i)))
+		for i, item := range from.Content {
+			n.items = append(n.items, c.convert(item, index(path, i), depth+1))
 			n.account(n.items[i])
 		}
-	case *ast.NullNode:
-	case *ast.LiteralNode:
-		n.kind, n.text = scalarNode, from.Value.Value
+	case from.ShortTag() != "!!null":
+		n.kind, n.text, n.plain = scalarNode, from.Value, from.Style == 0
 		n.size += len(n.text)
-		c.written = append(c.written, n)
-	default:
-		n.kind, n.text = scalarNode, t.Value
-		n.plain = t.Type != token.SingleQuoteType && t.Type != token.DoubleQuoteType
-		n.size += len(n.text)
-		c.written = append(c.written, n)
+	case from.Anchor != "":
+		c.fail(from.Line, "an anchor has no value; quote a value that begins with '&'")
 	}
 	if n.depth > maxDepth {
-		c.fail(line, tooDeep, maxDepth)
+		c.fail(from.Line, tooDeep, maxDepth)
 	} else if n.size > maxExpandedSize {
-		c.fail(line, "aliases expand the document beyond %d KiB; use fewer", maxExpandedSize>>10)
+		c.fail(from.Line, "aliases expand the document beyond %d KiB; use fewer", maxExpandedSize>>10)
+	}
+	if from.Anchor != "" {
+		c.anchored[from] = n
 	}
 	return n
 }
 
-func (c *converter) convertMap(n *node, pairs []*ast.MappingValueNode, inBraces bool, path string) {
+func (c *converter) convertMap(n *node, from *yaml.Node, path string, depth int) {
 	n.kind, n.depth = mapNode, 1
-	c.written = append(c.written, n)
 	lines := map[string]int{}
 	var merged []entry
-	for _, pair := range pairs {
-		if pair.Key.IsMergeKey() {
-			for _, e := range c.merge(n, pair, path) {
+	for pair := range slices.Chunk(from.Content, 2) {
+		if pair[0].ShortTag() == "!!merge" {
+			for _, e := range c.merge(n, c.convert(pair[1], path, depth), pair[0].Line) {
 				n.lateMerge = n.lateMerge || lines[e.key.text] > 0
 				merged = append(merged, e)
 			}
 			continue
 		}
-		key := c.convert(pair.Key, path)
+		key := c.convert(pair[0], path, depth)
 		if key.kind != scalarNode {
-			c.fail(pair.Key.GetToken().Position.Line, "a key is not text; quote it")
+			c.fail(pair[0].Line, "a key is not text; quote it")
+		} else if len(key.text) > maxKeySize {
+			c.fail(pair[0].Line, "a key is longer than %d bytes; shorten it", maxKeySize)
 		}
 		itsPath := join(path, printable(key.text))
-		value := c.convert(pair.Value, itsPath)
+		value := c.convert(pair[1], itsPath, depth)
 		if c.broken {
 			return
 		}
@@ -206,7 +171,7 @@ func (c *converter) convertMap(n *node, pairs []*ast.MappingValueNode, inBraces 
 			continue
 		}
 		lines[key.text] = key.line
-		n.entries = append(n.entries, entry{key: key, value: value, stray: inBraces && value.kind == nullNode})
+		n.entries = append(n.entries, entry{key: key, value: value, stray: from.Style&yaml.FlowStyle != 0 && value.kind == nullNode})
 		n.account(key)
 		n.account(value)
 	}
@@ -219,8 +184,7 @@ func (c *converter) convertMap(n *node, pairs []*ast.MappingValueNode, inBraces 
 }
 
 // merge gives the entries that a merge key brings, the stronger first.
-func (c *converter) merge(into *node, pair *ast.MappingValueNode, path string) (entries []entry) {
-	value, line := c.convert(pair.Value, path), pair.Key.GetToken().Position.Line
+func (c *converter) merge(into, value *node, line int) (entries []entry) {
 	sources := []*node{value}
 	if value.kind == listNode {
 		sources = value.items

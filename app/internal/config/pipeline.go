@@ -5,9 +5,10 @@
 package config
 
 import (
-	"net/url"
 	"regexp"
 	"strings"
+
+	"sluice/app/internal/format/cloudevent"
 )
 
 // Pipeline is a Pipeline resource with its defaults filled in.
@@ -80,11 +81,14 @@ type Event struct {
 	HeaderExtensions bool   `key:"headerExtensions" default:"false" doc:"Also carry headers as extension attributes."`
 }
 
-// uriText is the alphabet of RFC 3986, which url.Parse does not enforce.
+// uriText is the alphabet of RFC 3986, which sdk-go does not enforce.
 var uriText = regexp.MustCompile(`^([A-Za-z0-9._~:/?#\[\]@!$&'()*+,;=-]|%[0-9A-Fa-f]{2})*$`)
 
 func (e *Event) validate(s section) {
-	if _, err := url.Parse(e.Source); err != nil || !uriText.MatchString(e.Source) {
+	if (cloudevent.Options{Type: e.Type}).Validate() != nil {
+		s.fail("type", "blank or holds control characters; write one like com.shop.order")
+	}
+	if (cloudevent.Options{Source: e.Source}).Validate() != nil || !uriText.MatchString(e.Source) {
 		s.fail("source", "not a URI reference; write one like /shop/orders or urn:shop:orders, with other characters percent-encoded")
 	}
 }
