@@ -99,7 +99,7 @@ func (c *converter) failSyntax(text string, err error) {
 	if before, _, found := strings.Cut(text, "\u00a0"); found {
 		remedy = fmt.Sprintf("replace the no-break space on line %d with a plain one", c.offset+1+strings.Count(before, "\n"))
 	}
-	c.fail(max(line, 1), "not valid YAML here or below (%s); %s", parts[2], remedy)
+	c.fail(max(line, 1), "not valid YAML near here (%s); %s", parts[2], remedy)
 }
 
 func (c *converter) convert(from *yaml.Node, path string, depth int) *node {

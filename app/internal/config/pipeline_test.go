@@ -156,5 +156,5 @@ func TestAllMistakesComeAtOnceInOrder(t *testing.T) {
 		"b.yaml": "a: [\n---\n" + component("kafka", PubSubKafkaTxn, "{name: brokres, value: a}"),
 	},
 		"a.yaml:11: spec.source.rabbitmq.port", "a.yaml:12: spec.source.rabbitmq.hots", "a.yaml:13: spec.onGap",
-		"b.yaml:1: not valid YAML", "b.yaml:12: spec.metadata.brokres: unknown key; did you mean brokers?")
+		"b.yaml:2: not valid YAML", "b.yaml:12: spec.metadata.brokres: unknown key; did you mean brokers?")
 }
