@@ -38,7 +38,7 @@ func (p *PubSub) BulkPublish(ctx context.Context, req *pubsub.BulkPublishRequest
 		}
 	}
 	if failed := response.FailedEntries; failed != nil {
-		return response, fmt.Errorf("%d of %d entries failed, the first with: %w", len(failed), len(req.Entries), failed[0].Error)
+		return response, fmt.Errorf("%d of %d entries failed, first entry %q: %w", len(failed), len(req.Entries), failed[0].EntryId, failed[0].Error)
 	}
 	return response, nil
 }

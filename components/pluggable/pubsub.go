@@ -4,7 +4,6 @@ import (
 	"context"
 	"log/slog"
 	"slices"
-	"strings"
 
 	daprmeta "github.com/dapr/components-contrib/metadata"
 	"github.com/dapr/components-contrib/pubsub"
@@ -69,24 +68,18 @@ func (s *pubSubService) Publish(ctx context.Context, req *proto.PublishRequest) 
 	})
 }
 
-// BulkPublish answers OK when only some entries failed, as daprd drops the list that comes with an error.
+// BulkPublish fails as a whole if any entry failed. The protocol can list failed entries only in an answer of OK,
+// which daprd's HTTP API reports to the app as complete success.
 func (s *pubSubService) BulkPublish(ctx context.Context, req *proto.BulkPublishRequest) (*proto.BulkPublishResponse, error) {
 	component, err := s.pubSubs.get(ctx)
 	if err != nil {
 		return nil, err
 	}
-	result, err := component.BulkPublish(ctx, &pubsub.BulkPublishRequest{
+	_, err = component.BulkPublish(ctx, &pubsub.BulkPublishRequest{
 		PubsubName: req.GetPubsubName(), Topic: req.GetTopic(), Metadata: req.GetMetadata(),
 		Entries: convert(req.GetEntries(), func(e *proto.BulkMessageEntry) pubsub.BulkMessageEntry {
 			return pubsub.BulkMessageEntry{EntryId: e.GetEntryId(), Event: e.GetEvent(), ContentType: e.GetContentType(), Metadata: e.GetMetadata()}
 		}),
 	})
-	if err != nil && (len(result.FailedEntries) == 0 || len(result.FailedEntries) == len(req.GetEntries())) {
-		return nil, err
-	}
-	return &proto.BulkPublishResponse{
-		FailedEntries: convert(result.FailedEntries, func(e pubsub.BulkPublishResponseFailedEntry) *proto.BulkPublishResponseFailedEntry {
-			return &proto.BulkPublishResponseFailedEntry{EntryId: e.EntryId, Error: strings.ToValidUTF8(e.Error.Error(), "?")}
-		}),
-	}, nil
+	return &proto.BulkPublishResponse{}, err
 }
