@@ -7,6 +7,7 @@ import (
 	"log/slog"
 	"net"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/dapr/components-contrib/pubsub"
@@ -38,6 +39,7 @@ type subscription struct {
 	client     *kgo.Client
 	started    chan struct{} // closed once client is set, which can be after its first callback
 	disconnect context.CancelFunc
+	topicGone  atomic.Bool
 
 	mu      sync.Mutex
 	workers map[int32]*partitionWorker
@@ -161,7 +163,7 @@ func (s *subscription) poll(ctx context.Context) {
 		})
 		s.client.AllowRebalance()
 		if errors.Is(fetches.Err(), kerr.UnknownTopicID) {
-			s.disconnect() // no last commit, which before Kafka 4.2 would count for the new topic
+			s.topicGone.Store(true)
 			return
 		}
 		if err := fetches.Err(); err != nil {
@@ -192,6 +194,9 @@ func (s *subscription) worker(ctx context.Context, partition int32) *partitionWo
 
 func (s *subscription) revoked(ctx context.Context, client *kgo.Client, partitions map[string][]int32) {
 	s.stopWorkers(ctx, client, partitions)
+	if s.topicGone.Load() { // before Kafka 4.2 a commit would count for the new topic
+		return
+	}
 	if err := client.CommitMarkedOffsets(ctx); err != nil {
 		s.log.Warn("cannot commit offsets; the latest messages will be delivered again", "error", s.explain(err))
 	}
