@@ -35,6 +35,9 @@ func explainDial(err error, address string, settings *config.RabbitMQ) error {
 		remedy = "the broker refused the TLS handshake; give a client certificate that is in date and from a CA that it trusts"
 	case errors.Is(err, stream.ErrWrongProtocol), errors.As(err, new(tls.RecordHeaderError)):
 		remedy = "use the port of the rabbitmq_stream plugin, usually 5552, or 5551 with tls"
+	case errors.Is(err, stream.ErrSilent) && settings.TLS != nil:
+		// A plain listener takes the TLS greeting for the start of a huge frame, and waits for the rest.
+		return fmt.Errorf("connect to RabbitMQ at %s: %w; if it is up, check that this is its TLS port, usually 5551", address, err)
 	default:
 		return fmt.Errorf("connect to RabbitMQ at %s: %w", address, err)
 	}
@@ -52,7 +55,7 @@ func (l *lane) explain(err error) error {
 	case errors.Is(err, stream.AccessRefused):
 		remedy = fmt.Sprintf("give the user read permission on it in virtual host %q", l.source.settings.VHost)
 	case errors.Is(err, stream.PreconditionFailed):
-		remedy = "set a consumerName of at most 240 bytes that no other application uses"
+		remedy = "set a consumerName of at most 230 bytes that no other application uses"
 	case errors.Is(err, stream.ErrChunkTooLarge):
 		remedy = "have publishers send smaller batches, and read on from after this chunk"
 	default:

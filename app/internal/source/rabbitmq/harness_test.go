@@ -45,6 +45,13 @@ type broker struct {
 
 func sharedBroker(t *testing.T) broker { return connect(t, stack.SharedRabbitMQ(t)) }
 
+func startBroker(t *testing.T, options stack.RabbitMQOptions) *stack.RabbitMQ {
+	server, err := stack.StartRabbitMQ(t.Context(), options)
+	require.NoError(t, err)
+	t.Cleanup(server.Stop)
+	return server
+}
+
 func connect(t *testing.T, server *stack.RabbitMQ) broker {
 	host, portText, err := net.SplitHostPort(server.StreamAddr())
 	require.NoError(t, err)
@@ -101,6 +108,7 @@ func (b broker) manage(method, path string, body any) {
 func (b broker) addUser(name, password, readable string) {
 	b.manage(http.MethodPut, "users/"+name, map[string]string{"password": password, "tags": ""})
 	b.manage(http.MethodPut, "permissions/%2F/"+name, map[string]string{"configure": "^$", "write": "^$", "read": readable})
+	b.t.Cleanup(func() { b.request(http.MethodDelete, "users/"+name, nil) })
 }
 
 // publisher writes one chunk for each call of send, and waits until it is confirmed.

@@ -3,6 +3,7 @@ package rabbitmq
 import (
 	"context"
 	"errors"
+	"fmt"
 	"sync"
 	"time"
 
@@ -12,7 +13,10 @@ import (
 // parkingTime is how long an elected candidate waits for the next Acquire before it makes way.
 const parkingTime = 3 * time.Second
 
-var errNoElections = errors.New("the broker lacks single active consumer")
+var (
+	errNoElections    = errors.New("the broker lacks single active consumer")
+	errLeaderChanging = errors.New("its leader is changing")
+)
 
 func (l *lane) Acquire(ctx context.Context) (context.Context, func(), error) {
 	candidate, err := l.candidate(ctx)
@@ -59,11 +63,36 @@ func (l *lane) candidate(ctx context.Context) (*stream.Candidate, error) {
 }
 
 // stand joins a single active consumer group on a stream.
+//
+// The group is named after the stream's leader too. When a node dies, the broker keeps the consumers
+// that were connected to it active for a minute, which would leave the stream unread. A change of
+// leader ends every subscription, so all replicas move to the new group together.
 func (s *source) stand(ctx context.Context, name, group, superStream string) (*stream.Candidate, error) {
 	members, err := s.members(ctx, name)
 	if err != nil {
 		return nil, err
 	}
+	if members.Leader == nil {
+		return nil, errLeaderChanging
+	}
+	group = fmt.Sprintf("%s@%08x", group, stableHash(members.Leader.String()))
+	candidate, err := s.standAmong(ctx, members, name, group, superStream)
+	if err != nil {
+		return nil, err
+	}
+	// A change of leader just before the subscription would leave this replica alone in the old group.
+	now, err := s.members(ctx, name)
+	if err == nil && (now.Leader == nil || *now.Leader != *members.Leader) {
+		err = errLeaderChanging
+	}
+	if err != nil {
+		candidate.Withdraw()
+		return nil, err
+	}
+	return candidate, nil
+}
+
+func (s *source) standAmong(ctx context.Context, members stream.Members, name, group, superStream string) (*stream.Candidate, error) {
 	for {
 		session, err := s.elections.member(ctx, members)
 		if err != nil {

@@ -88,18 +88,18 @@ func checkCodecs(t *testing.T, b broker) {
 	}
 }
 
-func (b broker) channel() *amqp091.Channel {
-	conn, err := amqp091.Dial(b.AMQPURL())
-	require.NoError(b.t, err)
-	b.t.Cleanup(func() { _ = conn.Close() })
+func channelTo(t *testing.T, url string) *amqp091.Channel {
+	conn, err := amqp091.Dial(url)
+	require.NoError(t, err)
+	t.Cleanup(func() { _ = conn.Close() })
 	channel, err := conn.Channel()
-	require.NoError(b.t, err)
-	require.NoError(b.t, channel.Confirm(false))
+	require.NoError(t, err)
+	require.NoError(t, channel.Confirm(false))
 	return channel
 }
 
 func (b broker) publish091(queue string, all ...amqp091.Publishing) {
-	channel := b.channel()
+	channel := channelTo(b.t, b.AMQPURL())
 	for _, m := range all {
 		confirmation, err := channel.PublishWithDeferredConfirm("", queue, true, false, m)
 		require.NoError(b.t, err)
@@ -109,7 +109,7 @@ func (b broker) publish091(queue string, all ...amqp091.Publishing) {
 
 func (b broker) deadLetterInto(name, body string) {
 	queue := stack.Name(b.t)
-	_, err := b.channel().QueueDeclare(queue, true, false, false, false,
+	_, err := channelTo(b.t, b.AMQPURL()).QueueDeclare(queue, true, false, false, false,
 		amqp091.Table{"x-message-ttl": 0, "x-dead-letter-exchange": "", "x-dead-letter-routing-key": name})
 	require.NoError(b.t, err)
 	b.t.Cleanup(func() { b.request(http.MethodDelete, "queues/%2F/"+queue, nil) })
@@ -130,12 +130,10 @@ func checkAMQP091(t *testing.T, b broker) {
 		},
 		amqp091.Publishing{Body: []byte{0xff, 0xfe, 0}},
 		amqp091.Publishing{})
-	b.deadLetterInto(name, "expired")
 	settings := b.settings(name)
 	settings.Key = config.Key{Kind: "messageId"}
-	l := newLane(t, settings)
-	read := readTo(t, open(t, l, startOfLane(t, l)), 4)
-	require.Equal(t, []string{`{"n":9007199254740993}`, "\xff\xfe\x00", "", "expired"}, read.bodies())
+	read := readAll(t, newLane(t, settings))
+	require.Equal(t, []string{`{"n":9007199254740993}`, "\xff\xfe\x00", ""}, read.bodies())
 	for _, r := range read.records {
 		require.NoError(t, r.Fault)
 	}
@@ -169,6 +167,7 @@ func TestNestedHeadersAndDeaths(t *testing.T) {
 	require.JSONEq(t, `[-1,"two"]`, nested["x-list"])
 	require.JSONEq(t, `{"k":true}`, nested["x-table"])
 	require.NotContains(t, nested, "list")
+	require.Equal(t, []string{"nested", "expired"}, read.bodies())
 	require.Contains(t, fmt.Sprint(headersOf(read.records[1])), `"reason":"expired"`)
 }
 

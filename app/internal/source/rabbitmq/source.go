@@ -62,7 +62,7 @@ func (s *source) Lanes(ctx context.Context) ([]pipeline.Lane, error) {
 		}
 	}
 	for _, name := range s.settings.Streams {
-		add(name, "", stableIndex(name))
+		add(name, "", stableHash(name))
 	}
 	for _, superStream := range s.settings.SuperStreams {
 		partitions, err := s.partitions(ctx, superStream)
@@ -112,7 +112,7 @@ func (s *source) lane(name, superStream string, index int32) *lane {
 	return s.lanes[name]
 }
 
-func stableIndex(name string) int32 {
+func stableHash(name string) int32 {
 	hash := fnv.New32a()
 	hash.Write([]byte(name))
 	return int32(hash.Sum32() & math.MaxInt32)

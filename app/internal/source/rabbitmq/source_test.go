@@ -21,7 +21,7 @@ func TestPlainLanesNeedNoBroker(t *testing.T) {
 	require.Equal(t, record.Origin{
 		Name:      "eu/new orders",
 		Partition: "eu/new orders",
-		Index:     stableIndex("eu/new orders"),
+		Index:     stableHash("eu/new orders"),
 		URI:       "/rabbitmq/%2F/eu%2Fnew%20orders",
 		EventType: "com.rabbitmq.stream.message",
 	}, lanes[0].(*lane).origin)
