@@ -36,7 +36,7 @@ func InstallAll(ctx context.Context) error {
 	if err := errors.Join(brokersErr, oldRabbitErr); err != nil {
 		return err
 	}
-	_, err := installDaprd(ctx)
+	_, err := InstallDaprd(ctx)
 	return err
 }
 
@@ -69,7 +69,8 @@ func ClassPath(ctx context.Context, name, pom string) (string, error) {
 	return filepath.Join(dir, "*"), err
 }
 
-func installDaprd(ctx context.Context) (string, error) {
+// InstallDaprd gives the path of daprd.
+func InstallDaprd(ctx context.Context) (string, error) {
 	if version, err := exec.CommandContext(ctx, "daprd", "--version").Output(); err == nil && strings.TrimSpace(string(version)) == daprdVersion {
 		return exec.LookPath("daprd")
 	}
