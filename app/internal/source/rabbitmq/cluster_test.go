@@ -89,7 +89,7 @@ func TestCluster(t *testing.T) {
 		require.ErrorContains(t, err, "only the leader can tell")
 		c.exposeAdvertised(t)
 		_, err = l.Open(testContext(t), ahead)
-		requireGap(t, err)
+		require.Contains(t, requireGap(t, err).Reason, "recreated or truncated")
 	})
 	t.Run("the leader is killed", func(t *testing.T) {
 		settings := c.settings(t, 2, 3, 2, 1, 0)

@@ -81,17 +81,22 @@ func TestStartInTheFutureSkipsUntilThen(t *testing.T) {
 	b := sharedBroker(t)
 	name := b.newStream()
 	settings := b.settings(name)
-	settings.Start = config.Start{Kind: "time", Time: time.Now().Add(3 * time.Second)}
+	settings.Start = config.Start{Kind: "time", Time: time.Now().Add(time.Hour)}
 	l := newLane(t, settings)
 	start := startOfLane(t, l)
 	b.publish(name, []string{"early"})
 	early := readRest(t, l, start)
 	require.Empty(t, early.records)
 
+	at, err := decodePosition(early.position)
+	require.NoError(t, err)
+	require.Equal(t, settings.Start.Time.UnixMilli(), at.NotBefore)
+
 	b.publish(name, []string{"still early"})
-	time.Sleep(time.Until(settings.Start.Time))
+	time.Sleep(5 * time.Millisecond)
+	at.NotBefore = time.Now().UnixMilli() // the hour has passed
 	b.publish(name, []string{"due"})
-	due := readRest(t, l, early.position)
+	due := readRest(t, l, at.encode())
 	require.Equal(t, []string{"due"}, due.bodies())
 	require.NotContains(t, string(due.position), "notBefore")
 }
