@@ -1,0 +1,75 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"sync"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+)
+
+const (
+	sendInterval  = time.Millisecond
+	warmUpOrders  = 5_000
+	sampledOrders = 10_000
+)
+
+// latency is the result of a run, from publishing to arrival at a read-committed consumer.
+type latency struct{ p50, p99 time.Duration }
+
+func (l latency) String() string {
+	return fmt.Sprintf("p50 %.1f ms, p99 %.1f ms", millis(l.p50), millis(l.p99))
+}
+
+func millis(d time.Duration) float64 { return d.Seconds() * 1e3 }
+
+func (a *arena) measureLatency(ctx context.Context, c contender) (latency, error) {
+	const orders = warmUpOrders + sampledOrders
+	stream := a.newName()
+	p, err := newPublisher(a.RabbitMQ.StreamAddr(), stream)
+	if err != nil {
+		return latency{}, err
+	}
+	defer p.env.Close()
+	sent, arrived := make([]time.Time, orders), make([]time.Time, orders)
+	err = a.run(ctx, c, stream, func(_ job, t *topic) error {
+		group, ctx := errgroup.WithContext(ctx)
+		flowing := make(chan struct{})
+		markFlowing := sync.OnceFunc(func() { close(flowing) })
+		group.Go(func() error {
+			defer markFlowing()
+			return t.read(ctx, orders, func(n int, at time.Time) {
+				arrived[n] = at
+				markFlowing()
+			})
+		})
+		group.Go(func() error {
+			// The first order goes ahead, so that the contender's start builds no backlog.
+			if err := p.send(ctx, 0, 1); err != nil {
+				return err
+			}
+			<-flowing
+			start := time.Now()
+			for n := 1; n < orders; n++ {
+				time.Sleep(time.Until(start.Add(time.Duration(n) * sendInterval)))
+				sent[n] = time.Now()
+				if err := p.send(ctx, n, n+1); err != nil {
+					return err
+				}
+			}
+			return nil
+		})
+		return group.Wait()
+	})
+	if err != nil {
+		return latency{}, err
+	}
+	var delays []time.Duration
+	for n := warmUpOrders; n < orders; n++ {
+		delays = append(delays, arrived[n].Sub(sent[n]))
+	}
+	slices.Sort(delays)
+	return latency{p50: delays[len(delays)/2], p99: delays[len(delays)*99/100]}, nil
+}

@@ -1,0 +1,99 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+)
+
+const (
+	pollInterval = 10 * time.Millisecond
+	// quiet is how long a topic that looks full must stay as it is, because commit markers inflate its size.
+	quiet = time.Second
+)
+
+// throughput is the result of a run.
+type throughput struct {
+	records    int
+	elapsed    time.Duration
+	cpu        cpuTimes
+	peakMemory int64
+}
+
+func (t throughput) rate() float64 { return float64(t.records) / t.elapsed.Seconds() }
+
+func (t throughput) String() string {
+	return fmt.Sprintf("%.0f records/s (%d in %.2f s), %d MB, CPU µs a record: own %.2f, Kafka %.2f, RabbitMQ %.2f",
+		t.rate(), t.records, t.elapsed.Seconds(), t.peakMemory/1e6, t.micros(t.cpu.own), t.micros(t.cpu.kafka), t.micros(t.cpu.rabbitMQ))
+}
+
+// micros is a CPU time in microseconds a record.
+func (t throughput) micros(cpu time.Duration) float64 {
+	return cpu.Seconds() * 1e6 / float64(t.records)
+}
+
+// measureThroughput moves the whole stream, again and again until the least time has been measured.
+func (a *arena) measureThroughput(ctx context.Context, c contender, stream string, records int, least time.Duration) (total throughput, err error) {
+	for err == nil && (total.records == 0 || total.elapsed < least) {
+		err = a.run(ctx, c, stream, func(j job, t *topic) error {
+			first, last, err := a.watch(ctx, j, t, records)
+			if err != nil {
+				return err
+			}
+			peak, err := j.peakMemory()
+			if err != nil {
+				return err
+			}
+			total.records += records
+			total.elapsed += last.at.Sub(first.at)
+			total.cpu.add(first.cpu, last.cpu)
+			total.peakMemory = max(total.peakMemory, peak)
+			if err := t.read(ctx, records, func(int, time.Time) {}); err != nil {
+				return err
+			}
+			size, err := t.size(ctx, committed)
+			if err == nil && size != last.size {
+				err = errors.New("the topic grew after the clock had stopped")
+			}
+			return err
+		})
+	}
+	return total, err
+}
+
+// moment is a reading of the topic and the clocks.
+type moment struct {
+	at   time.Time
+	size int64
+	cpu  cpuTimes
+}
+
+// watch polls the topic for its first written record and its last commit.
+func (a *arena) watch(ctx context.Context, j job, t *topic, records int) (first, last moment, err error) {
+	level := written
+	last.at = time.Now()
+	for err == nil {
+		var now moment
+		if now.size, err = t.size(ctx, level); err != nil {
+			break
+		}
+		now.at = time.Now()
+		switch still := now.at.Sub(last.at); {
+		case level == written && now.size > 0:
+			now.cpu, err = a.readCPU(j)
+			first, level = now, committed
+		case now.size > last.size:
+			if now.size >= int64(records) {
+				now.cpu, err = a.readCPU(j)
+			}
+			last = now
+		case last.size >= int64(records) && still > quiet:
+			return first, last, nil
+		case still > patience:
+			err = fmt.Errorf("stuck at about %d of %d records", last.size, records)
+		}
+		err = errors.Join(err, pause(ctx, pollInterval))
+	}
+	return first, last, err
+}
