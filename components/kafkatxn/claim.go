@@ -44,7 +44,7 @@ func (c *claim) opened(index int) *target {
 
 // commit may go on reading call's records after it has returned an error.
 func (c *claim) commit(ctx context.Context, call *commit.Call) error {
-	w := &write{ctx: ctx, more: call.More, changes: []change{{key: c.key, entry: entry{call.Value, call.ETag}, expect: &call.Expect}}}
+	w := &write{ctx: ctx, more: call.More, changes: []change{{key: c.key, entry: entry{value: call.Value, etag: call.ETag}, expect: &call.Expect}}}
 	if call.ETag == absent || call.Expect == absent {
 		return errors.New("a commit needs both ETags")
 	}

@@ -3,7 +3,9 @@ package kafkatxn
 import (
 	"bytes"
 	"fmt"
+	"strconv"
 	"strings"
+	"time"
 
 	"github.com/dapr/components-contrib/state"
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -18,6 +20,7 @@ const (
 	formatVersion = "1"
 	versionHeader = "version"
 	etagHeader    = "etag"
+	expiresHeader = "expires"
 
 	// daprd joins a prefix and a key with two bars and allows them in neither, so it never makes these.
 	ownKeyPrefix = "||||"
@@ -30,9 +33,12 @@ const (
 
 // entry is what a key holds.
 type entry struct {
-	value []byte
-	etag  string
+	value   []byte
+	etag    string
+	expires int64 // Unix milliseconds, or 0 for never
 }
+
+func (e entry) expired() bool { return e.expires != 0 && e.expires <= time.Now().UnixMilli() }
 
 // change gives a key a new entry. One whose etag is absent deletes the key.
 type change struct {
@@ -92,22 +98,28 @@ func (c *change) record(topic string, partition int32) *kgo.Record {
 		r.Value = append([]byte{}, c.value...)
 		r.Headers = append(r.Headers, kgo.RecordHeader{Key: etagHeader, Value: []byte(c.etag)})
 	}
+	if c.expires != 0 {
+		r.Headers = append(r.Headers, kgo.RecordHeader{Key: expiresHeader, Value: strconv.AppendInt(nil, c.expires, 10)})
+	}
 	return r
 }
 
 func changeFrom(r *kgo.Record) (change, error) {
 	c := change{key: string(r.Key), entry: entry{value: bytes.Clone(r.Value)}}
 	var version string
+	var err error
 	for _, header := range r.Headers {
 		switch header.Key {
 		case versionHeader:
 			version = string(header.Value)
 		case etagHeader:
 			c.etag = string(header.Value)
+		case expiresHeader:
+			c.expires, err = strconv.ParseInt(string(header.Value), 10, 64)
 		}
 	}
 	switch {
-	case version == "" || (r.Value == nil) != (c.etag == absent):
+	case version == "" || err != nil || (r.Value == nil) != (c.etag == absent):
 		return c, damageError(fmt.Sprintf("state.kafka-txn did not write the record at offset %d of partition %d", r.Offset, r.Partition))
 	case version != formatVersion:
 		return c, newerFormatError(version)

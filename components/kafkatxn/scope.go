@@ -11,8 +11,10 @@ const (
 	moreWait = time.Second
 	// idleLife is how long an unused scope keeps its Kafka client.
 	idleLife = 2 * time.Minute
-	// maxOwnETags bounds what a writer remembers of its own writes before it rereads the log.
-	maxOwnETags = 100_000
+	// maxOwnWrites bounds what a writer remembers of its own writes before it rereads the log.
+	maxOwnWrites = 100_000
+	// sweepPeriod is how often a write also deletes the scope's expired keys.
+	sweepPeriod = time.Minute
 )
 
 // scope applies the writes of one scope in order. Writes that wait together share a transaction.
@@ -22,7 +24,8 @@ type scope struct {
 	wake  chan struct{}
 	queue []*write // guarded by all.mu
 
-	writer *writer // nil unless this process took the scope's id and has had no error since
+	writer  *writer // nil unless this process took the scope's id and has had no error since
+	sweptAt time.Time
 }
 
 func (s *scope) run() {
@@ -68,6 +71,10 @@ func (s *scope) serve(w *write) {
 		w.answer(err)
 		return
 	}
+	if time.Since(s.sweptAt) > sweepPeriod {
+		s.sweptAt = time.Now()
+		s.writer.add(s.writer.sweep(s.name))
+	}
 	s.writer.add(w)
 }
 
@@ -106,7 +113,7 @@ func (s *scope) admit(w *write) error {
 }
 
 func (s *scope) commit() {
-	if s.inTransaction() && (s.writer.commit() != nil || len(s.writer.etags) > maxOwnETags) {
+	if s.inTransaction() && (s.writer.commit() != nil || len(s.writer.written) > maxOwnWrites) {
 		s.release()
 	}
 }

@@ -5,7 +5,6 @@ import (
 	"context"
 	"crypto/rand"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"time"
 
@@ -56,7 +55,7 @@ func (s *Store) Init(_ context.Context, meta state.Metadata) error {
 
 // Features lists what the store can do.
 func (s *Store) Features() []state.Feature {
-	return []state.Feature{state.FeatureETag, state.FeatureTransactional, commit.Capability}
+	return []state.Feature{state.FeatureETag, state.FeatureTransactional, state.FeatureTTL, commit.Capability}
 }
 
 // GetComponentMetadata completes the interface; daprd does not ask a pluggable component for it.
@@ -92,7 +91,11 @@ func (s *Store) Get(ctx context.Context, req *state.GetRequest) (*state.GetRespo
 	if !ok {
 		return &state.GetResponse{}, nil
 	}
-	return &state.GetResponse{Data: bytes.Clone(found.value), ETag: &found.etag}, nil
+	answer := &state.GetResponse{Data: bytes.Clone(found.value), ETag: &found.etag}
+	if found.expires != 0 {
+		answer.Metadata = map[string]string{state.GetRespMetaKeyTTLExpireTime: time.UnixMilli(found.expires).UTC().Format(time.RFC3339)}
+	}
+	return answer, nil
 }
 
 // Set stores one value.
@@ -150,8 +153,10 @@ func changeFor(operation state.TransactionalStateOperation) (change, error) {
 
 func changeForSet(req *state.SetRequest) (change, error) {
 	c := change{key: req.Key, entry: entry{etag: rand.Text()}}
-	if ttl, err := stateutils.ParseTTL(req.Metadata); err != nil || (ttl != nil && *ttl != -1) {
-		return c, errors.New("state.kafka-txn cannot expire a key; remove ttlInSeconds from the request")
+	if ttl, err := stateutils.ParseTTL(req.Metadata); err != nil {
+		return c, err
+	} else if ttl != nil && *ttl > 0 {
+		c.expires = time.Now().Add(time.Duration(*ttl) * time.Second).UnixMilli()
 	}
 	if err := state.CheckRequestOptions(req.Options); err != nil {
 		return c, err

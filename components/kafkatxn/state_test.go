@@ -82,7 +82,23 @@ func TestWhatTheStoreCannotKeepIsRefused(t *testing.T) {
 	require.ErrorContains(t, p.set("k", largestValue+"v", nil), "over the limit of 1000000")
 	require.ErrorContains(t, p.set(longestKey+"k", "v", nil), "over the limit of 8192")
 	require.ErrorContains(t, p.set("||||partitions", "v", nil), "may not")
-	require.ErrorContains(t, p.store.Set(p.ctx, &state.SetRequest{Key: "k", Metadata: map[string]string{"ttlInSeconds": "5"}}), "cannot expire")
+}
+
+func TestAnExpiredKeyIsAbsentAndThenDeleted(t *testing.T) {
+	f := newFixture(t)
+	p := f.process()
+	require.NoError(t, p.store.Set(f.ctx, &state.SetRequest{Key: "k", Value: "v", Metadata: map[string]string{"ttlInSeconds": "2"}}))
+	_, etag := p.get("k")
+	require.NotNil(t, etag)
+	require.Eventually(t, func() bool { _, etag := p.get("k"); return etag == nil }, 10*time.Second, 100*time.Millisecond)
+	require.True(t, isMismatch(p.set("k", "w", etag)))
+
+	require.NoError(t, f.process().set("other", "last", nil))
+	f.out = f.state
+	records, _ := f.output("last")
+	deletion := records[len(records)-2]
+	require.Equal(t, "k", string(deletion.Key))
+	require.Nil(t, deletion.Value)
 }
 
 func TestAnOpenTransactionHidesOnlyItsOwnScope(t *testing.T) {

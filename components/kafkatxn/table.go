@@ -42,7 +42,22 @@ func (t *table) get(key string) (entry, bool) {
 	t.mu.RLock()
 	defer t.mu.RUnlock()
 	found, ok := t.entries[key]
-	return found, ok
+	if !ok || found.expired() {
+		return entry{}, false
+	}
+	return found, true
+}
+
+// expiredKeys lists those of one scope.
+func (t *table) expiredKeys(scope string) (keys []string) {
+	t.mu.RLock()
+	defer t.mu.RUnlock()
+	for key, e := range t.entries {
+		if e.expired() && scopeOf(key) == scope {
+			keys = append(keys, key)
+		}
+	}
+	return keys
 }
 
 func (t *table) etag(key string) string {

@@ -29,9 +29,9 @@ type writer struct {
 	fail context.CancelCauseFunc
 
 	producer producerID
-	// table is the scope as it was taken, and etags are this writer's changes since.
+	// table is the scope as it was taken, and written has this writer's changes since, without values.
 	table      *table
-	etags      map[string]string
+	written    map[string]entry
 	lastOffset atomic.Int64
 
 	open     bool
@@ -49,7 +49,7 @@ type producerID struct {
 func takeScope(ctx context.Context, all *scopes, scope string) (*writer, error) {
 	settings := all.log.settings
 	id := settings.TransactionalIDPrefix + settings.Topic + ":" + scope
-	w := &writer{resource: fmt.Sprintf("transactional id %q", id), timeout: settings.TransactionTimeout, etags: map[string]string{}}
+	w := &writer{resource: fmt.Sprintf("transactional id %q", id), timeout: settings.TransactionTimeout, written: map[string]entry{}}
 	var err error
 	w.client, err = kgo.NewClient(slices.Concat(quickRetries(), settings.Options(), w.layout.options(), []kgo.Opt{
 		kgo.TransactionalID(id),
@@ -109,10 +109,31 @@ func (w *writer) failure() error { return context.Cause(w.ctx) }
 func (w *writer) awaited() bool { return len(w.waiting) > 0 }
 
 func (w *writer) etag(key string) string {
-	if etag, written := w.etags[key]; written {
-		return etag
+	own, written := w.written[key]
+	switch {
+	case !written:
+		return w.table.etag(key)
+	case own.expired():
+		return absent
 	}
-	return w.table.etag(key)
+	return own.etag
+}
+
+// sweep deletes expired keys, which compaction alone would keep for ever.
+func (w *writer) sweep(scope string) *write {
+	const most = 10_000
+	deletions := &write{more: true, done: make(chan error, 1)}
+	for _, key := range w.table.expiredKeys(scope) {
+		if _, written := w.written[key]; !written && len(deletions.changes) < most {
+			deletions.changes = append(deletions.changes, change{key: key})
+		}
+	}
+	for key, own := range w.written {
+		if own.expired() && len(deletions.changes) < most {
+			deletions.changes = append(deletions.changes, change{key: key})
+		}
+	}
+	return deletions
 }
 
 // add produces a write into the open transaction.
@@ -141,7 +162,7 @@ func (w *writer) add(req *write) {
 		}
 	}
 	for _, c := range req.changes {
-		w.etags[c.key] = c.etag
+		w.written[c.key] = entry{etag: c.etag, expires: c.expires}
 		w.client.Produce(context.Background(), c.record(w.table.topic.name, w.table.partition), func(r *kgo.Record, err error) {
 			if err == nil && w.lastOffset.Swap(r.Offset) >= r.Offset {
 				err = errLogReplaced

@@ -155,14 +155,7 @@ func (a *daprApp) expect(t *testing.T, status int, method, path, body string, he
 }
 
 func daprdPath(t *testing.T) string {
-	root, err := stack.Root()
+	path, err := stack.InstallDaprd(t.Context())
 	require.NoError(t, err)
-	dir, err := stack.Cached("daprd-1.18.12", func(dir string) error {
-		return stack.Run(t.Context(), stack.Command{
-			Path: "go", Dir: filepath.Join(root, "test", "stack", "daprd"), Env: []string{"GOTOOLCHAIN=go1.27.3"},
-			Args: []string{"build", "-tags", "stablecomponents", "-o", filepath.Join(dir, "daprd"), "github.com/dapr/dapr/cmd/daprd"},
-		})
-	})
-	require.NoError(t, err)
-	return filepath.Join(dir, "daprd")
+	return path
 }

@@ -12,7 +12,7 @@ import (
 
 func TestStateSuite(t *testing.T) {
 	t.Parallel()
-	config, err := statesuite.NewTestConfig("kafka-txn", []string{"transaction", "etag", "first-write"}, nil)
+	config, err := statesuite.NewTestConfig("kafka-txn", []string{"transaction", "ttl", "etag", "first-write"}, nil)
 	require.NoError(t, err)
 	host, _ := newHost(t)
 	store := kafkatxn.NewStore(host)
