@@ -81,9 +81,12 @@ func (c *Checker) Await(ctx context.Context, stream string, count int) error {
 	})
 }
 
-// Finish reads to the end of the topic, whose writers must have stopped, and takes how many
-// messages each stream got.
-func (c *Checker) Finish(ctx context.Context, published map[string]int) (Report, error) {
+// Finish reads to the end of the topic, whose writers must have stopped or be idle.
+func (c *Checker) Finish(ctx context.Context, publishers ...*Publisher) (Report, error) {
+	published := map[string]int{}
+	for _, p := range publishers {
+		published[p.Stream] = p.Sent()
+	}
 	err := poll(ctx, func() error {
 		ends, err := kadm.NewClient(c.client).ListEndOffsets(ctx, c.topic)
 		if err = errors.Join(err, ends.Error()); err != nil {

@@ -25,6 +25,8 @@ type KafkaOptions struct {
 	Properties         map[string]string // added to each node's, or replacing them
 	UsualPorts         bool              // 9092 for the first node
 	FullSpeed          bool              // Kafka's own JVM settings, for measuring, in place of those that start fast
+	// Front, if set, adds a listener to each node and gives the address to advertise for it, such as a proxy's.
+	Front func(listener string) string
 }
 
 // Kafka is a KRaft cluster whose every node is broker and controller.
@@ -32,6 +34,7 @@ type Kafka struct {
 	Nodes []*KafkaNode // empty if another program started the cluster
 
 	brokers string
+	fronts  []string
 	dir     *Dir
 }
 
@@ -41,12 +44,14 @@ type KafkaNode struct {
 	ID int32
 
 	ports map[string]int // by listener name
+	front string
 }
 
 const (
 	clientListener     = "CLIENT"
 	internalListener   = "INTERNAL"
 	controllerListener = "CONTROLLER"
+	frontedListener    = "FRONTED"
 )
 
 // StartKafka returns once every node serves clients.
@@ -70,7 +75,13 @@ func StartKafka(ctx context.Context, options KafkaOptions) (_ *Kafka, err error)
 			return nil, err
 		}
 		ports := map[string]int{clientListener: port, internalListener: FreePort(), controllerListener: FreePort()}
-		k.Nodes = append(k.Nodes, &KafkaNode{ID: int32(i + 1), ports: ports})
+		node := &KafkaNode{ID: int32(i + 1), ports: ports}
+		if options.Front != nil {
+			ports[frontedListener] = FreePort()
+			node.front = options.Front(loopback(ports[frontedListener]))
+			k.fronts = append(k.fronts, node.front)
+		}
+		k.Nodes = append(k.Nodes, node)
 	}
 	k.brokers = k.addresses(clientListener)
 
@@ -122,6 +133,10 @@ func (k *Kafka) properties(node *KafkaNode, dataDir string) map[string]string {
 	for _, name := range slices.Sorted(maps.Keys(node.ports)) {
 		listeners = append(listeners, name+"://"+loopback(node.ports[name]))
 	}
+	advertised := strings.Join(listeners, ",")
+	if node.front != "" {
+		advertised = strings.Replace(advertised, loopback(node.ports[frontedListener]), node.front, 1)
+	}
 	replicas := min(len(k.Nodes), 3)
 	replication, inSync := strconv.Itoa(replicas), strconv.Itoa(replicas/2+1)
 	return map[string]string{
@@ -130,7 +145,8 @@ func (k *Kafka) properties(node *KafkaNode, dataDir string) map[string]string {
 		"log.dirs":                       dataDir,
 		"controller.quorum.voters":       strings.Join(voters, ","),
 		"listeners":                      strings.Join(listeners, ","),
-		"listener.security.protocol.map": "CLIENT:PLAINTEXT,INTERNAL:PLAINTEXT,CONTROLLER:PLAINTEXT",
+		"listener.security.protocol.map": "CLIENT:PLAINTEXT,INTERNAL:PLAINTEXT,CONTROLLER:PLAINTEXT,FRONTED:PLAINTEXT",
+		"advertised.listeners":           advertised,
 		"controller.listener.names":      controllerListener,
 		"inter.broker.listener.name":     internalListener,
 
@@ -166,6 +182,9 @@ func writeSettings(path string, settings map[string]string) error {
 
 // Brokers returns the addresses of the plain listener, separated by commas.
 func (k *Kafka) Brokers() string { return k.brokers }
+
+// Fronts is Brokers for the addresses that KafkaOptions.Front gave.
+func (k *Kafka) Fronts() string { return strings.Join(k.fronts, ",") }
 
 func (k *Kafka) addresses(listener string) string {
 	var all []string

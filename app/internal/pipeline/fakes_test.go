@@ -41,8 +41,9 @@ func positionAt(offset int) record.Position { return record.Position(strconv.Ito
 
 func (l *fakeLog) Name() string { return l.name }
 
-func (l *fakeLog) Acquire(ctx context.Context) (context.Context, func(), error) {
+func (l *fakeLog) Acquire(ctx context.Context, queued func()) (context.Context, func(), error) {
 	if l.heldByOther {
+		queued()
 		<-ctx.Done()
 		return nil, nil, ctx.Err()
 	}

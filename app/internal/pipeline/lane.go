@@ -81,10 +81,7 @@ func (l *lane) own(ctx context.Context) (err error) {
 		}
 		go l.watchForEnd(ctx, cancel)
 	}
-	// Only a wait that lasts is standing by: a broker that cannot be reached must not look healthy.
-	standby := time.AfterFunc(rivalPoll, func() { l.progress.set(Standby) })
-	owned, release, err := l.source.Acquire(ctx)
-	standby.Stop()
+	owned, release, err := l.acquire(ctx)
 	if err == nil {
 		defer release()
 		l.progress.setUnlessFailing(Starting)
@@ -99,6 +96,18 @@ func (l *lane) own(ctx context.Context) (err error) {
 		return nil
 	}
 	return err
+}
+
+// acquire shows only a wait that lasts as standing by, so that a failing lane does not look healthy
+// each time that it is acquired again.
+func (l *lane) acquire(ctx context.Context) (context.Context, func(), error) {
+	var standby *time.Timer
+	defer func() {
+		if standby != nil {
+			standby.Stop()
+		}
+	}()
+	return l.source.Acquire(ctx, func() { standby = time.AfterFunc(rivalPoll/2, func() { l.progress.set(Standby) }) })
 }
 
 // attempt runs one session. After any error the next one resumes from the stored position.

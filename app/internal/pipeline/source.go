@@ -20,10 +20,10 @@ type Source interface {
 type Lane interface {
 	// Name is unique in the pipeline and stable, because it names the lane's stored position.
 	Name() string
-	// Acquire waits until the broker names this replica the owner. The context that it returns
-	// ends when ctx does or the lane is taken away, with the reason as its cause. Calling release
-	// sends this replica to the back of the queue. A wrong answer is harmless: commits are fenced.
-	Acquire(ctx context.Context) (owned context.Context, release func(), err error)
+	// Acquire waits until the broker names this replica the owner, and calls queued once the broker
+	// has its request. The context that it returns ends when ctx does or the lane is taken away,
+	// with the reason as its cause. A wrong answer is harmless: commits are fenced.
+	Acquire(ctx context.Context, queued func()) (owned context.Context, release func(), err error)
 	// Start turns the configured start into a position that no longer moves.
 	Start(ctx context.Context) (record.Position, error)
 	// Open reads from a position. If the log no longer holds it, Open or a later Read gives a GapError.

@@ -36,7 +36,9 @@ func (d *DeadLetter) Write(_ context.Context, records []record.Record, effects *
 	for i := range records {
 		r := &records[i]
 		to := d.topicFor(r.Origin)
-		value, headers, err := d.raw.Encode(r)
+		asItCame := *r
+		asItCame.Fault = nil
+		value, headers, err := d.raw.Encode(&asItCame)
 		if err != nil {
 			return i, &pipeline.BadRecordError{Cause: err}
 		}

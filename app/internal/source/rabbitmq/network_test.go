@@ -21,7 +21,7 @@ func TestSilentPeerIsNoticedAndLosesItsLane(t *testing.T) {
 	settings := settingsFor(proxy.address, name)
 	settings.Heartbeat = time.Second
 	l := newLane(t, settings)
-	owned, release, err := l.Acquire(testContext(t))
+	owned, release, err := l.Acquire(testContext(t), func() {})
 	require.NoError(t, err)
 	defer release()
 	rival := startReplica(t, b.settings(name))
@@ -54,7 +54,7 @@ func TestIdleAndStalledReadersOutlastManyHeartbeats(t *testing.T) {
 	settings.Heartbeat = time.Second
 	lanes, err := newSource(t, settings).Lanes(t.Context())
 	require.NoError(t, err)
-	owned, release, err := lanes[1].Acquire(testContext(t))
+	owned, release, err := lanes[1].Acquire(testContext(t), func() {})
 	require.NoError(t, err)
 	defer release()
 	waiting, stalled := open(t, lanes[0], position{}.encode()), open(t, lanes[1], position{}.encode())

@@ -31,7 +31,7 @@ func checkNoElections(t *testing.T, b broker) {
 	s := New(b.settings(b.newStream()), "test", slog.New(slog.NewTextHandler(&log, nil)))
 	defer s.Close()
 	for range 2 {
-		owned, release, err := onlyLane(t, s).Acquire(testContext(t))
+		owned, release, err := onlyLane(t, s).Acquire(testContext(t), func() {})
 		require.NoError(t, err)
 		require.NoError(t, owned.Err())
 		defer release()

@@ -18,7 +18,7 @@ var (
 	errLeaderChanging = errors.New("its leader is changing")
 )
 
-func (l *lane) Acquire(ctx context.Context) (context.Context, func(), error) {
+func (l *lane) Acquire(ctx context.Context, queued func()) (context.Context, func(), error) {
 	candidate, err := l.candidate(ctx)
 	if errors.Is(err, errNoElections) {
 		l.source.noteNoElections.Do(func() {
@@ -32,6 +32,7 @@ func (l *lane) Acquire(ctx context.Context) (context.Context, func(), error) {
 	}
 	owned, end := context.WithCancelCause(ctx)
 	claim := l.source.sharing.enter(l, end)
+	queued()
 	term, err := candidate.Await(ctx)
 	if err != nil {
 		claim.leave()

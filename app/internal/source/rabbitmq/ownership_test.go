@@ -37,7 +37,7 @@ func startReplica(t *testing.T, settings *config.RabbitMQ) *replica {
 	for _, l := range lanes {
 		loops.Go(func() {
 			for running := true; running; running = sleep(ctx, poll) {
-				if owned, release, err := l.Acquire(ctx); err == nil {
+				if owned, release, err := l.Acquire(ctx, func() {}); err == nil {
 					r.terms.Add(1)
 					r.owns.Add(1)
 					<-owned.Done()
@@ -78,17 +78,17 @@ func TestOneOwnerAtATime(t *testing.T) {
 	b := sharedBroker(t)
 	name, ctx := b.newStream(), testContext(t)
 	first := newLane(t, b.settings(name))
-	owned, release, err := first.Acquire(ctx)
+	owned, release, err := first.Acquire(ctx, func() {})
 	require.NoError(t, err)
 
 	short, cancel := context.WithTimeout(ctx, 500*time.Millisecond)
 	defer cancel()
-	_, _, err = newLane(t, b.settings(name)).Acquire(short)
+	_, _, err = newLane(t, b.settings(name)).Acquire(short, func() {})
 	require.ErrorIs(t, err, context.DeadlineExceeded)
 
 	otherGroup := b.settings(name)
 	otherGroup.ConsumerName = "other"
-	elsewhere, _, err := newLane(t, otherGroup).Acquire(ctx)
+	elsewhere, _, err := newLane(t, otherGroup).Acquire(ctx, func() {})
 	require.NoError(t, err)
 
 	second := startReplica(t, b.settings(name))
@@ -236,9 +236,9 @@ func TestDeposedReplicaThatNeverReturnsMakesWay(t *testing.T) {
 		return lanes[1]
 	}
 	deposed := secondLane(newSource(t, settings)).(*lane)
-	owned, release, err := deposed.Acquire(testContext(t))
+	owned, release, err := deposed.Acquire(testContext(t), func() {})
 	require.NoError(t, err)
-	_, releaseRival, err := secondLane(newSource(t, settings)).Acquire(testContext(t))
+	_, releaseRival, err := secondLane(newSource(t, settings)).Acquire(testContext(t), func() {})
 	require.NoError(t, err)
 	receive(t, owned.Done())
 	require.ErrorIs(t, context.Cause(owned), stream.ErrDeposed)

@@ -43,7 +43,7 @@ func TestRefusalsStopAndNameTheRemedy(t *testing.T) {
 			_, err := l.Open(testContext(t), position{}.encode())
 			requireStop(t, err, remedy)
 			require.NotContains(t, err.Error(), "s3cret")
-			_, _, err = l.Acquire(testContext(t))
+			_, _, err = l.Acquire(testContext(t), func() {})
 			requireStop(t, err, remedy)
 		})
 	}

@@ -1,0 +1,199 @@
+package e2e
+
+import (
+	"encoding/json"
+	"fmt"
+	"io"
+	"net/http"
+	"net/http/httptest"
+	"net/url"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/cloudevents/sdk-go/v2/event"
+	"github.com/rabbitmq/amqp091-go"
+	"github.com/stretchr/testify/require"
+
+	"sluice/test/replica"
+)
+
+var allModes = []replica.Mode{replica.Embedded, replica.Sidecar, replica.Stock}
+
+func TestAMessageBecomesAnEvent(t *testing.T) {
+	inModes(t, func(b *bridge, mode replica.Mode) {
+		t, created := b.t, time.Now().Add(-time.Hour).Truncate(time.Second)
+		const body = `{"n":9007199254740993}`
+		b.publish(b.name, amqp091.Publishing{
+			MessageId: "order-1", Timestamp: created, ContentType: "application/json", Body: []byte(body),
+			Headers: amqp091.Table{"tenant": "acme", "partitionNumber": "99"},
+		}, amqp091.Publishing{MessageId: "order-1", Body: []byte{0xff, 0xfe, 0}, Headers: amqp091.Table{"bytes": []byte{0xff}}})
+		b.configure(mode, "key: messageId,", "")
+		log := b.runToEnd(mode, 0)
+
+		records := b.records(b.name, 2)
+		require.Len(t, records, 2)
+		var events [2]event.Event
+		for i, r := range records {
+			require.NoError(t, json.Unmarshal(r.Value, &events[i]))
+			require.NoError(t, events[i].Validate())
+			require.Equal(t, "order-1", string(r.Key))
+			require.Equal(t, "application/cloudevents+json", headersOf(r)["content-type"])
+		}
+		require.Equal(t, body, string(events[0].Data()))
+		require.Equal(t, []byte{0xff, 0xfe, 0}, events[1].Data())
+		require.True(t, created.Equal(events[0].Time()))
+		require.NotEqual(t, events[0].ID(), events[1].ID())
+		require.Equal(t, "acme", headersOf(records[0])["tenant"])
+		if mode == replica.Stock {
+			require.Contains(t, log, "guarantee=at-least-once")
+			require.Equal(t, "99", headersOf(records[0])["original-partitionNumber"])
+			require.Equal(t, "/w==", headersOf(records[1])["bytes-base64"])
+		} else {
+			require.Contains(t, log, "guarantee=exactly-once")
+			require.True(t, created.Equal(records[0].Timestamp))
+			require.Equal(t, "\xff", headersOf(records[1])["bytes"])
+		}
+	}, allModes...)
+}
+
+func TestBinaryEventsGoToATopicNamedAfterTheStream(t *testing.T) {
+	t.Parallel()
+	b := newBridge(t)
+	b.publish(b.name, texts("a", "b", "c")...)
+	b.configure(replica.Embedded, "", "format: cloudevents-binary, createTopic: {partitions: 4},")
+	text, err := os.ReadFile(filepath.Join(b.resources, "all.yaml"))
+	require.NoError(t, err)
+	b.write(strings.Replace(string(text), "topic: "+b.name+"}", "topic: $source}", 1))
+	b.runToEnd(replica.Embedded, 0)
+
+	b.requireValues("a", "b", "c") // in order, because records without a key share a partition
+	require.Equal(t, "00000000000000000002", headersOf(b.records(b.name, 3)[2])["ce_sequence"])
+	topics, err := b.admin.ListTopics(b.ctx, b.name)
+	require.NoError(t, err)
+	require.Len(t, topics[b.name].Partitions, 4)
+}
+
+func TestPositionsCarryOverBetweenModes(t *testing.T) {
+	t.Parallel()
+	for _, keyPrefix := range []string{"appid", "namespace", "name", "none", "Shared"} {
+		t.Run(keyPrefix, func(t *testing.T) {
+			t.Parallel()
+			b := newBridge(t)
+			state := replica.KafkaComponent("offsets", "state.kafka-txn", b.brokers, "name: topic, value: "+b.stateTopic(), "name: keyPrefix, value: "+keyPrefix)
+			var sent []string
+			for _, mode := range allModes {
+				pubsub := "pubsub.kafka-txn"
+				if mode == replica.Stock {
+					pubsub, mode = "pubsub.kafka", replica.Sidecar
+				}
+				b.write(state + replica.KafkaComponent("kafka", pubsub, b.brokers) + b.pipeline("", "format: raw,"))
+				sent = append(sent, fmt.Sprint("message ", len(sent)))
+				b.publish(b.name, texts(sent[len(sent)-1])...)
+				b.runToEnd(mode, 0, "NAMESPACE=shop")
+			}
+			b.requireValues(sent...)
+		})
+	}
+}
+
+func TestDaprsTopicRulesHoldInBothModes(t *testing.T) {
+	inModes(t, func(b *bridge, mode replica.Mode) {
+		configure := func(metadata ...string) {
+			b.write(replica.KafkaComponent("kafka", "pubsub.kafka-txn", b.brokers, metadata...) +
+				replica.KafkaComponent("offsets", "state.kafka-txn", b.brokers, "name: topic, value: "+b.stateTopic()) + b.pipeline("", "format: raw,"))
+		}
+		b.publish(b.name, texts("one")...)
+		for _, rule := range []string{"name: allowedTopics, value: other", "name: protectedTopics, value: " + b.name, "name: publishingScopes, value: 'sluice=other;x='"} {
+			configure(rule)
+			require.Contains(b.t, b.runToEnd(mode, 1), "does not let this app publish", rule)
+		}
+		configure("name: protectedTopics, value: "+b.name, "name: publishingScopes, value: 'sluice=a,"+b.name+"'", "name: consumerID, value: '{namespace}'")
+		b.runToEnd(mode, 0, "NAMESPACE=shop")
+		require.Len(b.t, b.records("shop"+b.name, 1), 1)
+	}, replica.Embedded, replica.Sidecar)
+}
+
+func TestASubscriberGetsTheEventsAndCurlThePosition(t *testing.T) {
+	t.Parallel()
+	b := newBridge(t)
+	received := make(chan []byte, 10)
+	subscriber := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		switch r.URL.Path {
+		case "/dapr/subscribe":
+			fmt.Fprintf(w, `[{"pubsubname":"kafka","topic":%q,"route":"/orders"}]`, b.name)
+		case "/orders":
+			body, _ := io.ReadAll(r.Body)
+			received <- body
+		default:
+			http.NotFound(w, r)
+		}
+	}))
+	defer subscriber.Close()
+	b.write(replica.KafkaComponent("kafka", "pubsub.kafka-txn", b.brokers, "name: initialOffset, value: oldest", "name: consumerGroup, value: "+b.name) +
+		replica.KafkaComponent("offsets", "state.kafka-txn", b.brokers, "name: topic, value: "+b.stateTopic()) + b.pipeline("", ""))
+	b.publish(b.name, texts(`{"order":0}`, `{"order":1}`, `{"order":2}`)...)
+	r := b.start(replica.Options{Mode: replica.Sidecar, DaprdArgs: []string{"--app-port", strings.TrimPrefix(subscriber.URL, "http://127.0.0.1:")}})
+
+	for n := range 3 {
+		select {
+		case body := <-received:
+			var e event.Event
+			require.NoError(t, json.Unmarshal(body, &e))
+			require.JSONEq(t, fmt.Sprintf(`{"order":%d}`, n), string(e.Data()))
+		case <-time.After(patience):
+			require.Fail(t, "no event came")
+		}
+	}
+	key := url.PathEscape(fmt.Sprintf("{%s/%[1]s}position", b.name))
+	answer, err := exec.CommandContext(b.ctx, "curl", "-sS", "--fail-with-body", "--noproxy", "*", r.DaprURL+"/v1.0/state/offsets/"+key).CombinedOutput()
+	require.NoError(t, err, "%s", answer)
+	var position struct{ Version, Offset int }
+	require.NoError(t, json.Unmarshal(answer, &position), "%s", answer)
+	require.Equal(t, struct{ Version, Offset int }{1, 3}, position)
+}
+
+func TestSecrets(t *testing.T) {
+	inModes(t, func(b *bridge, mode replica.Mode) {
+		const wrong = "not-the-password"
+		secrets, user := filepath.Join(b.dir, "secrets.json"), filepath.Join(b.dir, "user")
+		store := func(password string) {
+			require.NoError(b.t, os.WriteFile(secrets, fmt.Appendf(nil, `{"rabbit":%q,"brokers":%q}`, password, b.brokers), 0o600))
+		}
+		require.NoError(b.t, os.WriteFile(user, []byte("guest\n"), 0o600))
+		b.write(replica.Component("vault", "secretstores.local.file", "name: secretsFile, value: "+secrets) +
+			replica.Component("kafka", "pubsub.kafka-txn", "name: brokers, secretKeyRef: {name: brokers}", "name: authType, value: none") + "auth: {secretStore: vault}\n" +
+			replica.Component("offsets", "state.kafka-txn", "name: brokers, envRef: BROKERS", "name: authType, value: none", "name: topic, value: "+b.stateTopic()) +
+			b.pipeline(fmt.Sprintf("vhost: {envRef: VHOST}, username: {fileRef: %s}, password: {secretKeyRef: {name: rabbit}},", user), "format: raw,"))
+		b.publish(b.name, texts("one")...)
+		env := []string{"BROKERS=" + b.brokers, "VHOST=/"}
+
+		store(wrong)
+		log := b.runToEnd(mode, 1, env...)
+		require.Contains(b.t, log, "password")
+		require.NotContains(b.t, log, wrong)
+
+		store("guest")
+		b.runToEnd(mode, 0, env...)
+		b.requireValues("one")
+	}, replica.Embedded, replica.Sidecar)
+}
+
+func TestWhatCannotRunIsRefusedAtTheStart(t *testing.T) {
+	t.Parallel()
+	b := newBridge(t)
+	b.configure(replica.Stock, "", "")
+	require.Contains(t, b.runToEnd(replica.Embedded, 1), "needs a Dapr sidecar")
+
+	txnPubSub := replica.KafkaComponent("kafka", "pubsub.kafka-txn", b.brokers) + replica.Component("offsets", "state.in-memory")
+	b.write(txnPubSub + b.pipeline("", "format: raw,"))
+	require.Contains(t, b.runToEnd(replica.Sidecar, 1), "at-least-once")
+
+	b.write(txnPubSub + b.pipeline("", "format: raw,", "guarantee: at-least-once"))
+	b.publish(b.name, texts("accepted")...)
+	require.Contains(t, b.runToEnd(replica.Sidecar, 0), "guarantee=at-least-once")
+	b.requireValues("accepted")
+}
