@@ -1,0 +1,171 @@
+//go:build long
+
+package chaos
+
+import (
+	"context"
+	"fmt"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"sluice/test/ledger"
+	"sluice/test/replica"
+	"sluice/test/stack"
+)
+
+// Over its two transaction versions, each mode moves 10M records through 200 faults.
+func TestClusters(t *testing.T) {
+	for _, mode := range []replica.Mode{replica.Sidecar, replica.Embedded} {
+		for _, version := range []int{1, 2} {
+			t.Run(fmt.Sprintf("%s-v%d", mode, version), func(t *testing.T) {
+				w := newWorld(t, stack.KafkaOptions{Nodes: 3, TransactionVersion: version})
+				require.True(t, w.try(plan{mode: mode, deck: deckFor(mode, 4), faults: 100, records: 5_000_000}).ExactlyOnce())
+			})
+		}
+	}
+	t.Run("stock", func(t *testing.T) {
+		w, deck := newWorld(t, stack.KafkaOptions{Nodes: 3}), deckFor(replica.Stock, 4)
+		require.True(t, w.try(plan{mode: replica.Stock, deck: deck, faults: len(deck), records: 1_000_000}).AtLeastOnce())
+	})
+}
+
+func TestAScopeOutlivesItsProducerEpochAndCompaction(t *testing.T) {
+	t.Parallel()
+	const name, state, commits = "epochs", "epochs.state", 40_000
+	w, ctx := newWorld(t, stack.KafkaOptions{}), t.Context()
+	w.createStreams("", name)
+	checker, publisher := w.follow(name), w.publisher(name, 0)
+	r := w.start(replica.Options{Mode: replica.Embedded},
+		replica.Components(replica.Embedded, w.Kafka.Brokers(), state, "")+replica.Pipeline(name, w.directSource()+", streams: ["+name+"]", "topic: "+name))
+	require.NoError(t, r.WaitReady(ctx))
+	_, err := w.admin.AlterTopicConfigs(ctx, []kadm.AlterConfig{{Name: "segment.ms", Value: new("20000")}}, state)
+	require.NoError(t, err)
+	producer := func() int64 {
+		transactions, err := w.admin.ListTransactions(ctx, nil, nil)
+		require.NoError(t, err)
+		require.Len(t, transactions, 1)
+		return transactions.Sorted()[0].ProducerID
+	}
+	firstProducer := producer()
+
+	// A commit takes two offsets: the position and its marker.
+	var busiest kadm.ListedOffset
+	for busiest.Offset < 2*commits+10 {
+		for range 500 {
+			require.NoError(t, publisher.Publish(ctx, 1))
+			time.Sleep(3 * time.Millisecond)
+		}
+		ends, err := w.admin.ListEndOffsets(ctx, state)
+		require.NoError(t, err)
+		ends.Each(func(end kadm.ListedOffset) {
+			if end.Offset > busiest.Offset {
+				busiest = end
+			}
+		})
+	}
+	w.await(checker, name, publisher.Sent())
+	require.NotEqual(t, firstProducer, producer(), "the epoch did not wrap")
+	require.Equal(t, 1, strings.Count(r.App.Log(), "msg=resuming"), "the wrap interrupted the lane")
+	left := w.countRecords(busiest)
+	require.Less(t, left, commits/2, "the state topic was not compacted")
+
+	r.App.Kill()
+	require.NoError(t, publisher.Publish(ctx, 1))
+	began := time.Now()
+	require.NoError(t, r.App.Restart())
+	w.await(checker, name, publisher.Sent())
+	took := time.Since(began)
+	t.Logf("%d commits, %d records left by compaction, resumed in %s", busiest.Offset/2, left, took.Round(time.Millisecond))
+	require.Less(t, took, 5*time.Second)
+	require.True(t, w.finish(checker, publisher).ExactlyOnce())
+}
+
+func (w *world) countRecords(end kadm.ListedOffset) (count int) {
+	consumer, err := kgo.NewClient(kgo.SeedBrokers(w.Kafka.Brokers()), kgo.KeepControlRecords(),
+		kgo.ConsumePartitions(map[string]map[int32]kgo.Offset{end.Topic: {end.Partition: kgo.NewOffset().AtStart()}}))
+	require.NoError(w.t, err)
+	defer consumer.Close()
+	ctx, cancel := context.WithTimeout(w.t.Context(), patience)
+	defer cancel()
+	for next := int64(0); next < end.Offset; {
+		fetches := consumer.PollFetches(ctx)
+		require.NoError(w.t, fetches.Err())
+		for r := range fetches.RecordsAll() {
+			if next = r.Offset + 1; !r.Attrs.IsControl() {
+				count++
+			}
+		}
+	}
+	return count
+}
+
+func TestKafkaDownForFiveMinutesBehindABacklog(t *testing.T) {
+	t.Parallel()
+	// The bounds of docs/guarantees.md.
+	bounds := map[replica.Mode]int64{replica.Embedded: 200e6, replica.Sidecar: 400e6}
+	w, ctx := newWorld(t, stack.KafkaOptions{}), t.Context()
+	type bridge struct {
+		*replica.Replica
+		mode      replica.Mode
+		publisher *ledger.Publisher
+		checker   *ledger.Checker
+	}
+	backlogs := map[*ledger.Publisher]int{w.publisher("small", 200): 10_000_000, w.publisher("large", 900_000): 2500}
+	for publisher, count := range backlogs {
+		w.createStreams("", publisher.Stream)
+		require.NoError(t, publisher.Publish(ctx, count))
+	}
+	var bridges []bridge
+	for publisher := range backlogs {
+		for mode := range bounds {
+			name := publisher.Stream + "-" + string(mode)
+			// Compression keeps the copies of 4 GB on a RAM disk small.
+			resources := replica.KafkaComponent("kafka", "pubsub.kafka-txn", w.Kafka.Brokers(), "name: compression, value: lz4") +
+				replica.KafkaComponent("offsets", "state.kafka-txn", w.Kafka.Brokers()) +
+				replica.Pipeline(name, w.directSource()+", streams: ["+publisher.Stream+"]", "topic: "+name)
+			b := bridge{mode: mode, publisher: publisher, checker: w.follow(name)}
+			b.Replica = w.start(replica.Options{Mode: mode}, resources)
+			w.await(b.checker, publisher.Stream, 1)
+			b.App.Freeze() // or it would be through before the others have begun
+			bridges = append(bridges, b)
+		}
+	}
+	for _, b := range bridges {
+		b.App.Thaw()
+	}
+	time.Sleep(300 * time.Millisecond)
+	w.Kafka.Nodes[0].Kill()
+	time.Sleep(5 * time.Minute)
+	for _, b := range bridges {
+		readiness, err := b.Readiness(ctx)
+		require.NoError(t, err)
+		require.Equal(t, "retrying", readiness.Pipelines[0].State)
+		require.Less(t, b.checker.Reached(b.publisher.Stream), b.publisher.Sent()/4)
+	}
+	require.NoError(t, w.Kafka.Nodes[0].Restart(ctx))
+
+	var draining sync.WaitGroup
+	for _, b := range bridges {
+		draining.Go(func() {
+			ctx, cancel := context.WithTimeout(ctx, 5*patience)
+			defer cancel()
+			assert.NoError(t, b.checker.Await(ctx, b.publisher.Stream, b.publisher.Sent()))
+		})
+	}
+	draining.Wait()
+	for _, b := range bridges {
+		peak, err := b.PeakMemory()
+		require.NoError(t, err)
+		report := w.finish(b.checker, b.publisher)
+		t.Logf("%s messages, %s: peak %d MB; %s", b.publisher.Stream, b.mode, peak/1e6, report)
+		assert.Less(t, peak, bounds[b.mode])
+		assert.True(t, report.ExactlyOnce())
+	}
+}
