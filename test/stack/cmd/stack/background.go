@@ -44,7 +44,7 @@ func up(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	cmd := exec.CommandContext(ctx, self, serveCommand)
+	cmd := exec.Command(self, serveCommand)
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
 	output, err := cmd.StdoutPipe()
 	if err != nil {
