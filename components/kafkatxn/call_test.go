@@ -100,8 +100,9 @@ func TestRecordsAreHeldToTheTopicsLimits(t *testing.T) {
 
 	call := commitOf("c", 0, "c", "0", false)
 	call.Records = commit.AppendRecord(nil, &over)
-	require.Equal(t, &commit.TooLargeError{Limit: limit}, p.call(call))
+	require.Equal(t, &commit.TooLargeError{Limit: limit}, commit.ParseError(p.call(call)))
 
+	p.claim("c")
 	tomorrow := commit.Record{Time: time.Now().Add(24 * time.Hour).UnixMilli(), Value: []byte("from a wrong clock")}
 	call.Records = commit.AppendRecord(commit.AppendRecord(nil, &largest), &tomorrow)
 	require.NoError(t, p.call(call))

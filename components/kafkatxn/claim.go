@@ -44,16 +44,12 @@ func (c *claim) opened(index int) *target {
 
 // commit may go on reading call's records after it has returned an error.
 func (c *claim) commit(ctx context.Context, call *commit.Call) error {
-	w := &write{ctx: ctx, more: call.More, changes: []change{{key: c.key, entry: entry{value: call.Value, etag: call.ETag}, expect: &call.Expect}}}
+	w := &write{ctx: ctx, more: call.More, records: call.Records, topics: c.opened, changes: []change{{key: c.key, entry: entry{value: call.Value, etag: call.ETag}, expect: &call.Expect}}}
 	if call.ETag == absent || call.Expect == absent {
 		return errors.New("a commit needs both ETags")
 	}
 	if err := w.changes[0].checkLimits(); err != nil {
 		return commit.Refuse(err)
-	}
-	var err error
-	if w.records, err = unpackRecords(call.Records, c.opened); err != nil {
-		return err
 	}
 	var wait func() error
 	if err := c.inTurn(ctx, call.Number, func() { wait = c.store.scopes.submit(w) }); err != nil {
@@ -64,11 +60,9 @@ func (c *claim) commit(ctx context.Context, call *commit.Call) error {
 		return fmt.Errorf("%w key %q was written by someone else", commit.ErrFenced, c.key)
 	case isFenced(err):
 		return fmt.Errorf("%w %w", commit.ErrFenced, err)
-	case err != nil:
+	default:
 		return err
 	}
-	w.records.recycle()
-	return nil
 }
 
 // inTurn only restores the order of calls. Their ETags keep a wrong order harmless.

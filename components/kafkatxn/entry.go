@@ -9,6 +9,8 @@ import (
 
 	"github.com/dapr/components-contrib/state"
 	"github.com/twmb/franz-go/pkg/kgo"
+
+	"sluice/components/commit"
 )
 
 const (
@@ -88,18 +90,19 @@ func compareETags(changes []change, stored func(key string) string) error {
 	return nil
 }
 
-func (c *change) record(topic string, partition int32) *kgo.Record {
-	r := &kgo.Record{
-		Topic: topic, Partition: partition, Key: []byte(c.key),
-		Headers: []kgo.RecordHeader{{Key: versionHeader, Value: []byte(formatVersion)}},
+func (c *change) record() commit.Record {
+	r := commit.Record{Key: []byte(c.key)}
+	addHeader := func(name, value string) {
+		r.Headers = append(r.Headers, commit.Header{Key: []byte(name), Value: []byte(value)})
 	}
+	addHeader(versionHeader, formatVersion)
 	if c.etag != absent {
 		// A nil value would be a tombstone.
 		r.Value = append([]byte{}, c.value...)
-		r.Headers = append(r.Headers, kgo.RecordHeader{Key: etagHeader, Value: []byte(c.etag)})
+		addHeader(etagHeader, c.etag)
 	}
 	if c.expires != 0 {
-		r.Headers = append(r.Headers, kgo.RecordHeader{Key: expiresHeader, Value: strconv.AppendInt(nil, c.expires, 10)})
+		addHeader(expiresHeader, strconv.FormatInt(c.expires, 10))
 	}
 	return r
 }

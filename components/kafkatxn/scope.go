@@ -73,7 +73,7 @@ func (s *scope) serve(w *write) {
 	}
 	if time.Since(s.sweptAt) > sweepPeriod {
 		s.sweptAt = time.Now()
-		s.writer.add(s.writer.sweep(s.name))
+		s.writer.sweep(s.name)
 	}
 	s.writer.add(w)
 }
@@ -118,7 +118,6 @@ func (s *scope) commit() {
 	}
 }
 
-// release closes the client. Reused after an error, franz-go could take the id back unasked.
 func (s *scope) release() {
 	if s.writer != nil {
 		s.writer.close()

@@ -13,7 +13,9 @@ type write struct {
 	// ctx is the caller's. A write whose caller has gone is not begun.
 	ctx     context.Context
 	changes []change
-	records *recordSet
+	// records are packed, and name their topics by index.
+	records []byte
+	topics  func(index int) *target
 	// claim takes the scope's id anew, and gives its one change the value that the key has.
 	claim bool
 	// more answers the write when Kafka has its records, and leaves the transaction open.

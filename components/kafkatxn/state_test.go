@@ -2,6 +2,7 @@ package kafkatxn_test
 
 import (
 	"errors"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -95,10 +96,9 @@ func TestAnExpiredKeyIsAbsentAndThenDeleted(t *testing.T) {
 
 	require.NoError(t, f.process().set("other", "last", nil))
 	f.out = f.state
-	records, _ := f.output("last")
-	deletion := records[len(records)-2]
-	require.Equal(t, "k", string(deletion.Key))
-	require.Nil(t, deletion.Value)
+	require.NoError(t, f.process().set("other", "end", nil))
+	records, _ := f.output("end")
+	require.True(t, slices.ContainsFunc(records, func(r *kgo.Record) bool { return string(r.Key) == "k" && r.Value == nil }))
 }
 
 func TestAnOpenTransactionHidesOnlyItsOwnScope(t *testing.T) {

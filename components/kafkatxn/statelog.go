@@ -74,10 +74,17 @@ func (l *stateLog) tryReadTo(ctx context.Context, scope string, findEnd endFinde
 	if err == nil {
 		err = topic.checkLayout(table)
 	}
-	if isReplaced(err) && l.topic.CompareAndSwap(topic, nil) {
-		l.client.PurgeTopicsFromProducing(topic.name)
+	if isReplaced(err) {
+		l.forget(topic)
 	}
 	return table, err
+}
+
+// forget has the next read check the topic from the beginning.
+func (l *stateLog) forget(topic *stateTopic) {
+	if l.topic.CompareAndSwap(topic, nil) {
+		l.client.PurgeTopicsFromProducing(topic.name)
+	}
 }
 
 // isReplaced reports whether what was read of the topic can no longer be built on.

@@ -141,7 +141,11 @@ func writeGuard(ctx context.Context, client *kgo.Client, name string, replicas i
 // writeOwnKey writes outside any transaction and gives the record's offset.
 func writeOwnKey(ctx context.Context, client *kgo.Client, topic string, partition int32, key, value string) (int64, error) {
 	c := change{key: key, entry: entry{value: []byte(value), etag: "-"}}
-	r := c.record(topic, partition)
+	own := c.record()
+	r := &kgo.Record{Topic: topic, Partition: partition, Key: own.Key, Value: own.Value}
+	for _, header := range own.Headers {
+		r.Headers = append(r.Headers, kgo.RecordHeader{Key: string(header.Key), Value: header.Value})
+	}
 	done := make(chan error, 1)
 	client.Produce(ctx, r, func(_ *kgo.Record, err error) { done <- err })
 	select {

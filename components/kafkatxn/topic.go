@@ -1,6 +1,7 @@
 package kafkatxn
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"math"
@@ -33,15 +34,21 @@ func describeTopic(ctx context.Context, client *kgo.Client, name string) (*kmsg.
 	return &resp.Topics[0], nil
 }
 
-// createTopic returns once the topic shows in metadata, whoever created it. -1 is the broker's default.
+// createTopic returns once the topic's leaders serve it, whoever created it. -1 is the broker's default.
 func createTopic(ctx context.Context, client *kgo.Client, name string, partitions int32, replicas int16, configs map[string]*string) (*kmsg.MetadataResponseTopic, error) {
 	_, err := kadm.NewClient(client).CreateTopic(ctx, partitions, replicas, configs, name)
 	if err != nil && !errors.Is(err, kerr.TopicAlreadyExists) {
 		return nil, err
 	}
 	for attempt := 0; ; attempt++ {
-		if topic, err := describeTopic(ctx, client, name); topic != nil || err != nil {
-			return topic, err
+		topic, err := describeTopic(ctx, client, name)
+		if err != nil {
+			return nil, err
+		}
+		if topic != nil {
+			if ends, err := kadm.NewClient(client).ListEndOffsets(ctx, name); cmp.Or(err, ends.Error()) == nil {
+				return topic, nil
+			}
 		}
 		if err := pause(ctx, backoff(attempt)); err != nil {
 			return nil, err
@@ -77,6 +84,9 @@ func (c topicConfig) number(key string, otherwise int64) int64 {
 	return n
 }
 
+// defaultMessageBytes is Kafka's default max.message.bytes.
+const defaultMessageBytes = 1048588
+
 // topicLimits is what a topic's broker refuses records by.
 type topicLimits struct {
 	bytes int
@@ -90,11 +100,11 @@ func describeLimits(ctx context.Context, client *kgo.Client, name string) (topic
 	if err != nil && !errors.Is(err, kerr.TopicAuthorizationFailed) {
 		return topicLimits{}, err
 	}
-	const defaultBytes, largestRequest = 1048588, 96 << 20
+	const largestRequest = 96 << 20
 	// Kafka before 3.6 has one setting for both directions.
 	const either = "message.timestamp.difference.max.ms"
 	return topicLimits{
-		bytes:  int(min(config.number("max.message.bytes", defaultBytes), largestRequest)),
+		bytes:  int(min(config.number("max.message.bytes", defaultMessageBytes), largestRequest)),
 		before: config.number("message.timestamp.before.max.ms", config.number(either, math.MaxInt64)),
 		after:  config.number("message.timestamp.after.max.ms", config.number(either, time.Hour.Milliseconds())),
 	}, nil

@@ -4,107 +4,69 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"math"
 	"slices"
-	"sync/atomic"
+	"sync"
 	"time"
 
-	"github.com/twmb/franz-go/pkg/kerr"
-	"github.com/twmb/franz-go/pkg/kgo"
-	"github.com/twmb/franz-go/pkg/kmsg"
+	"sluice/components/commit"
 )
 
-// markerWait lets the broker finish a transaction before the next begins.
-// One that comes too early is held for 20 ms.
-const markerWait = 5 * time.Millisecond
-
-// writer holds a scope's transactional id, from taking it until the first error.
+// writer turns the writes of one scope into transactions, from taking its id until the first error.
 type writer struct {
-	client   *kgo.Client
-	resource string
-	timeout  time.Duration
-	layout   batchLayout
-	// ctx ends with the first error as its cause, and that closes the client.
+	producer *producer
+	state    *route
+	// ctx ends with the first error as its cause.
 	ctx  context.Context
 	fail context.CancelCauseFunc
 
-	producer producerID
 	// table is the scope as it was taken, and written has this writer's changes since, without values.
 	table      *table
 	written    map[string]entry
-	lastOffset atomic.Int64
+	lastOffset int64
 
 	open     bool
 	deadline *time.Timer
+	changes  map[string]change // the last of each key; they are produced just before the commit
 	waiting  []*write
-	endedAt  time.Time
-}
-
-type producerID struct {
-	id    int64
-	epoch int16
+	sending  sync.WaitGroup
 }
 
 // takeScope shuts out the scope's last writer, aborts its open transaction and reads the scope.
 func takeScope(ctx context.Context, all *scopes, scope string) (*writer, error) {
 	settings := all.log.settings
-	id := settings.TransactionalIDPrefix + settings.Topic + ":" + scope
-	w := &writer{resource: fmt.Sprintf("transactional id %q", id), timeout: settings.TransactionTimeout, written: map[string]entry{}}
-	var err error
-	w.client, err = kgo.NewClient(slices.Concat(quickRetries(), settings.Options(), w.layout.options(), []kgo.Opt{
-		kgo.TransactionalID(id),
-		kgo.TransactionTimeout(w.timeout),
-		kgo.ConcurrentTransactionsBackoff(markerWait),
-		kgo.RetryTimeoutFn(retryTimeout),
-		// Callers bound what is in flight.
-		kgo.MaxBufferedRecords(math.MaxInt32),
-	})...)
+	p, err := newProducer(ctx, settings, settings.TransactionalIDPrefix+settings.Topic+":"+scope)
 	if err != nil {
 		return nil, err
 	}
+	w := &writer{producer: p, written: map[string]entry{}, changes: map[string]change{}}
 	w.ctx, w.fail = context.WithCancelCause(all.ctx)
-	// Closing is the only way to end a produce to a frozen broker.
-	context.AfterFunc(w.ctx, w.client.Close)
-
-	if err = w.initProducer(ctx); err == nil {
-		w.table, err = all.log.readPastBarrier(ctx, scope)
+	context.AfterFunc(w.ctx, p.client.Close)
+	if w.table, err = all.log.readPastBarrier(ctx, scope); err == nil {
+		w.state, err = p.routeTo(ctx, &target{name: settings.Topic, limits: topicLimits{bytes: defaultMessageBytes}})
+	}
+	if err == nil && len(w.state.outlets) != len(w.table.topic.partitions) {
+		all.log.forget(w.table.topic)
+		err = abortedError{errLogReplaced}
 	}
 	if err != nil {
 		w.close()
 		return nil, err
 	}
 	next, _ := w.table.progress()
-	w.lastOffset.Store(next - 1)
+	w.lastOffset = next - 1
 	return w, nil
-}
-
-// retryTimeout forbids a second EndTxn. Under transaction.version 1 the epoch stays the same from
-// one transaction to the next, so a first request that was only delayed would commit half of the next.
-func retryTimeout(key int16) time.Duration {
-	if key == kmsg.EndTxn.Int16() {
-		return time.Nanosecond
-	}
-	return requestTimeout
-}
-
-func (w *writer) initProducer(ctx context.Context) error {
-	for attempt := 0; ; attempt++ {
-		var err error
-		w.producer, err = w.currentProducer(ctx)
-		if !kerr.IsRetriable(err) || pause(ctx, backoff(attempt)) != nil {
-			return explain(err, w.resource)
-		}
-	}
-}
-
-func (w *writer) currentProducer(ctx context.Context) (producerID, error) {
-	id, epoch, err := w.client.ProducerID(ctx)
-	return producerID{id, epoch}, err
 }
 
 func (w *writer) close() { w.fail(errors.New("the scope was given up")) }
 
 func (w *writer) failure() error { return context.Cause(w.ctx) }
+
+// failOn makes err the writer's failure, unless it is nil or there is one already.
+func (w *writer) failOn(err error) {
+	if err != nil {
+		w.fail(err)
+	}
+}
 
 func (w *writer) awaited() bool { return len(w.waiting) > 0 }
 
@@ -119,75 +81,91 @@ func (w *writer) etag(key string) string {
 	return own.etag
 }
 
-// sweep deletes expired keys, which compaction alone would keep for ever.
-func (w *writer) sweep(scope string) *write {
-	const most = 10_000
-	deletions := &write{more: true, done: make(chan error, 1)}
-	for _, key := range w.table.expiredKeys(scope) {
-		if _, written := w.written[key]; !written && len(deletions.changes) < most {
-			deletions.changes = append(deletions.changes, change{key: key})
-		}
-	}
-	for key, own := range w.written {
-		if own.expired() && len(deletions.changes) < most {
-			deletions.changes = append(deletions.changes, change{key: key})
-		}
-	}
-	return deletions
+func (w *writer) change(c change) {
+	w.changes[c.key], w.written[c.key] = c, entry{etag: c.etag, expires: c.expires}
 }
 
-// add produces a write into the open transaction.
+// sweep deletes expired keys with the next commit. Compaction alone would keep them for ever.
+func (w *writer) sweep(scope string) {
+	const most = 10_000
+	keys := w.table.expiredKeys(scope)
+	for key, own := range w.written {
+		if own.expired() {
+			keys = append(keys, key)
+		}
+	}
+	for _, key := range keys {
+		if own, written := w.written[key]; (!written || own.expired()) && len(w.changes) < most {
+			w.change(change{key: key})
+		}
+	}
+}
+
+// add puts a write in the open transaction.
 func (w *writer) add(req *write) {
 	if !w.open {
-		w.begin()
-	}
-	if !req.more {
-		w.waiting = append(w.waiting, req)
-	}
-	var unanswered atomic.Int64
-	unanswered.Store(int64(req.records.count() + len(req.changes)))
-	produced := func(r *kgo.Record, err error) {
-		// Every result counts: EndTransaction would commit around a rejected record.
-		if err != nil && w.ctx.Err() == nil {
-			w.fail(w.explainProduce(r.Topic, err))
-		}
-		if unanswered.Add(-1) == 0 && req.more {
-			req.answer(w.failure())
-		}
-	}
-	if req.records != nil {
-		w.layout.use(req.records)
-		for i := range req.records.records {
-			w.client.Produce(context.Background(), &req.records.records[i], produced)
-		}
-	}
-	for _, c := range req.changes {
-		w.written[c.key] = entry{etag: c.etag, expires: c.expires}
-		w.client.Produce(context.Background(), c.record(w.table.topic.name, w.table.partition), func(r *kgo.Record, err error) {
-			if err == nil && w.lastOffset.Swap(r.Offset) >= r.Offset {
-				err = errLogReplaced
-			}
-			produced(r, err)
+		w.open = true
+		w.deadline = time.AfterFunc(w.producer.timeout, func() {
+			w.fail(fmt.Errorf("the brokers did not complete a transaction within %s", w.producer.timeout))
 		})
 	}
-}
-
-func (w *writer) explainProduce(topic string, err error) error {
-	if errors.Is(err, kerr.TransactionalIDAuthorizationFailed) {
-		return explain(err, w.resource)
+	for _, c := range req.changes {
+		w.change(c)
 	}
-	return explain(err, topicResource(topic))
+	w.failOn(w.addRecords(req))
+	if req.more {
+		w.send(func() { req.answer(w.failure()) })
+	} else {
+		w.waiting = append(w.waiting, req)
+	}
 }
 
-func (w *writer) begin() {
-	time.Sleep(time.Until(w.endedAt.Add(markerWait)))
-	w.open = true
-	w.deadline = time.AfterFunc(w.timeout, func() {
-		w.fail(fmt.Errorf("the brokers did not complete a transaction within %s", w.timeout))
+func (w *writer) addRecords(req *write) error {
+	now, index := time.Now().UnixMilli(), -1
+	var to *route
+	return commit.EachRecord(req.records, func(r *commit.Record) (err error) {
+		if r.Topic != index {
+			opened := req.topics(r.Topic)
+			if opened == nil {
+				return fmt.Errorf("a record names topic %d, which the claim has not opened", r.Topic)
+			}
+			if to, err = w.producer.routeTo(w.ctx, opened); err != nil {
+				return err
+			}
+			index = r.Topic
+		}
+		size := r.Size()
+		if size > to.limits.bytes {
+			return &commit.TooLargeError{Topic: index, Limit: to.limits.bytes}
+		}
+		r.Time = to.limits.timestamp(r.Time, now)
+		w.producer.add(to, r, size)
+		return nil
 	})
-	if err := w.client.BeginTransaction(); err != nil {
-		w.fail(explain(err, w.resource))
+}
+
+// send calls done when the brokers have answered for all that was unsent.
+func (w *writer) send(done func()) {
+	wait := func() error { return nil }
+	// The state's partition joins at once, which saves a request at the commit.
+	if w.failure() == nil {
+		w.failOn(w.producer.join(w.ctx, append(slices.Clip(w.producer.loaded), w.state.outlets[w.table.partition])))
 	}
+	if w.failure() == nil {
+		wait = w.producer.send(w.ctx, w.checkOffset)
+	}
+	w.sending.Go(func() {
+		w.failOn(wait())
+		done()
+	})
+}
+
+// checkOffset notices a state topic that was recreated under the writer.
+func (w *writer) checkOffset(topic string, offset int64) error {
+	if topic == w.state.name && offset <= w.lastOffset {
+		return errLogReplaced
+	}
+	return nil
 }
 
 // commit ends the open transaction and answers the writes that wait for it.
@@ -197,33 +175,31 @@ func (w *writer) commit() error {
 	for _, req := range w.waiting {
 		req.answer(err)
 	}
-	w.open, w.waiting, w.endedAt = false, nil, time.Now()
+	w.open, w.waiting = false, nil
 	return err
 }
 
 func (w *writer) end() error {
-	if err := w.client.Flush(w.ctx); err != nil {
-		w.fail(err)
-	} else if producer, err := w.currentProducer(w.ctx); err != nil {
-		w.fail(explain(err, w.resource))
-	} else if producer != w.producer {
-		w.fail(fmt.Errorf("%s: the producer epoch changed during the transaction", w.resource))
+	now, changes := time.Now().UnixMilli(), len(w.changes)
+	for _, c := range w.changes {
+		r := c.record()
+		r.Partition, r.Time = w.table.partition, now
+		w.producer.add(w.state, &r, r.Size())
 	}
+	clear(w.changes)
+	w.send(func() {})
+	w.sending.Wait()
+	// Every answer counts: the broker would commit around a rejected batch.
 	if err := w.failure(); err != nil {
 		return abortedError{err}
 	}
-
-	err := w.client.EndTransaction(w.ctx, kgo.TryCommit)
-	if isFenced(err) {
-		return abortedError{explain(err, w.resource)}
-	}
-	if err != nil {
-		w.fail(explain(err, w.resource))
+	w.lastOffset += int64(changes)
+	switch err := w.producer.commit(w.ctx); {
+	case isFenced(err):
+		return abortedError{err}
+	case err != nil:
+		w.fail(err)
 		return fmt.Errorf("the commit may or may not have landed: %w", w.failure())
-	}
-	// Under transaction.version 2 each commit brings a new epoch, and now and then a new id.
-	if w.producer, err = w.currentProducer(w.ctx); err != nil {
-		w.fail(explain(err, w.resource))
 	}
 	return nil
 }

@@ -1,0 +1,79 @@
+package kafkatxn
+
+import (
+	"context"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"sluice/components/commit"
+)
+
+// routeLife is how soon a topic's added partitions are used.
+const routeLife = time.Minute
+
+// target is a topic, and how records are written to it.
+type target struct {
+	name       string
+	limits     topicLimits
+	compressor kgo.Compressor // nil for none
+}
+
+// route is a target as one producer sees it.
+type route struct {
+	*target
+	outlets  []*outlet
+	loadedAt time.Time
+
+	murmur2 kgo.TopicPartitioner
+	keyed   kgo.Record // what murmur2 takes a key in
+}
+
+// outlet is one partition as one producer sees it.
+type outlet struct {
+	route         *route
+	index, leader int32
+	sequence      int32
+	inTransaction bool
+	unsent        []*batch
+}
+
+func newRoute(to *target) *route {
+	return &route{target: to, murmur2: kgo.StickyKeyPartitioner(nil).ForTopic(to.name)}
+}
+
+// load keeps the sequence numbers of the partitions that it knows.
+func (r *route) load(ctx context.Context, client *kgo.Client) error {
+	described, err := describeTopic(ctx, client, r.name)
+	if err != nil {
+		return err
+	}
+	if described == nil || len(described.Partitions) < max(len(r.outlets), 1) {
+		return kerr.UnknownTopicOrPartition
+	}
+	for index := len(r.outlets); index < len(described.Partitions); index++ {
+		r.outlets = append(r.outlets, &outlet{route: r, index: int32(index)})
+	}
+	for _, partition := range described.Partitions {
+		r.outlets[partition.Partition].leader = partition.Leader
+	}
+	r.loadedAt = time.Now()
+	return nil
+}
+
+func (r *route) outletFor(record *commit.Record) *outlet {
+	if record.Partition != commit.ByKey {
+		return r.outlets[int(record.Partition)%len(r.outlets)]
+	}
+	r.keyed.Key = record.Key
+	return r.outlets[r.murmur2.Partition(&r.keyed, len(r.outlets))]
+}
+
+// add takes a record whose Size is size.
+func (o *outlet) add(record *commit.Record, size int) {
+	if last := len(o.unsent) - 1; last < 0 || len(o.unsent[last].bytes)+size > o.route.limits.bytes {
+		o.unsent = append(o.unsent, newBatch(record.Time))
+	}
+	o.unsent[len(o.unsent)-1].add(record)
+}
