@@ -9,11 +9,14 @@ import (
 
 const (
 	// processBytes is shared by the commits in flight of all lanes.
-	processBytes = 32 << 20
+	processBytes = 16 << 20
 	// maxInFlight commits of a lane keep the sidecar and the broker busy while it reads on.
-	maxInFlight    = 8
+	maxInFlight    = 4
 	minCommitBytes = 32 << 10
-	maxCommitBytes = 1 << 20
+	// maxCommitBytes is under daprd's 4 MiB. At 1 MiB, daprd and the broker take a quarter more CPU time.
+	maxCommitBytes = 2560 << 10
+	// maxReadBytes keeps a batch in the processor's cache until it is encoded.
+	maxReadBytes = 256 << 10
 	// commitsPerSecond spares the broker: 2,500 small transactions a second cost it a core.
 	commitsPerSecond = 400
 )
@@ -25,7 +28,9 @@ type Budget struct {
 }
 
 // NewBudget makes the budget of a process.
-func NewBudget() *Budget { return &Budget{commits: rate.NewLimiter(commitsPerSecond, maxInFlight)} }
+func NewBudget() *Budget {
+	return &Budget{commits: rate.NewLimiter(commitsPerSecond, commitsPerSecond/50)}
+}
 
 func (b *Budget) join() (leave func()) {
 	b.lanes.Add(1)
@@ -35,11 +40,10 @@ func (b *Budget) join() (leave func()) {
 func (b *Budget) laneBytes() int { return processBytes / int(max(b.lanes.Load(), 1)) }
 
 func (b *Budget) commitBytes() int {
-	return min(max(b.laneBytes()/maxInFlight, minCommitBytes), maxCommitBytes)
+	return min(max(b.laneBytes()/2, minCommitBytes), maxCommitBytes)
 }
 
-// readBytes is less than a commit, so that a batch is still in the processor's cache when it is encoded.
-func (b *Budget) readBytes() int { return b.commitBytes() / 4 }
+func (b *Budget) readBytes() int { return min(b.commitBytes(), maxReadBytes) }
 
 // commitTime reserves a commit and gives its time.
 func (b *Budget) commitTime(now time.Time) time.Time {

@@ -11,11 +11,10 @@ import (
 )
 
 const (
-	// commitGap gathers records after a commit. Kafka also needs about this long to finish one
-	// transaction before it can begin the next without delay.
-	commitGap = 5 * time.Millisecond
+	// commitGap gathers records after a commit, while Kafka writes that one's markers.
+	commitGap = 3 * time.Millisecond
 	// maxTransactionAge is how long commits share a transaction under a backlog.
-	maxTransactionAge = 250 * time.Millisecond
+	maxTransactionAge = 500 * time.Millisecond
 	// settleTime with nothing to do shows that an earlier failure is over.
 	settleTime = 2 * time.Second
 )

@@ -111,6 +111,7 @@ func (d *Decoder) fill(r *reader, s *sections, into *record.Record) {
 	into.Value, into.ContentType = r.body(s)
 
 	for place, fields := 0, s.lists[sectionProperties]; fields.left > 0 && place <= fieldCreationTime; place++ {
+		place += fields.skipNulls()
 		switch field := r.take(&fields); {
 		case place == d.keyField:
 			into.Key = r.text(field)

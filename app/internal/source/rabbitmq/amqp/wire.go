@@ -101,6 +101,12 @@ func (r *reader) next(in []byte) (_ value, rest []byte) {
 		r.fail(errTruncated)
 		return null, nil
 	}
+	// Nearly every value that is not null has a size of one byte.
+	if code := in[0]; code >= codeBinary && code&wide == 0 && len(in) >= 2 && r.err == nil {
+		if end := 2 + int(in[1]); end <= len(in) {
+			return value{in[2:end:end], code}, in[end:]
+		}
+	}
 	if in[0] != codeDescribed {
 		return r.bare(in[0], in[1:])
 	}
@@ -186,6 +192,15 @@ func (r *reader) take(from *items) (item value) {
 		from.left = 0
 	}
 	return item
+}
+
+// skipNulls passes over the fields that a list leaves empty, but for its last.
+func (from *items) skipNulls() (skipped int) {
+	for skipped < from.left-1 && skipped < len(from.rest) && from.rest[skipped] == codeNull {
+		skipped++
+	}
+	from.rest, from.left = from.rest[skipped:], from.left-skipped
+	return skipped
 }
 
 // lookup finds a text key in a map.
