@@ -13,7 +13,8 @@ apps:
     # Without an app port the CLI waits for this entry's daprd before it runs the command, while that daprd
     # waits for the command to serve the socket of the last run. The port is sluice's listener.
     appPort: 8083
-    command: [./bin/sluice, components]
+    # The CLI stops this entry first, and would wait 5 s for it to outlast the app.
+    command: [./bin/sluice, components, --linger, 0s]
   - appID: sluice
     appDirPath: .
     daprHTTPPort: 3500

@@ -5,6 +5,7 @@ package chaos
 import (
 	"context"
 	"fmt"
+	"math"
 	"strings"
 	"sync"
 	"testing"
@@ -14,6 +15,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"sluice/test/ledger"
 	"sluice/test/replica"
@@ -47,13 +49,12 @@ func TestAScopeOutlivesItsProducerEpochAndCompaction(t *testing.T) {
 	require.NoError(t, r.WaitReady(ctx))
 	_, err := w.admin.AlterTopicConfigs(ctx, []kadm.AlterConfig{{Name: "segment.ms", Value: new("20000")}}, state)
 	require.NoError(t, err)
-	producer := func() int64 {
+	transaction := func() kadm.ListedTransaction {
 		transactions, err := w.admin.ListTransactions(ctx, nil, nil)
 		require.NoError(t, err)
 		require.Len(t, transactions, 1)
-		return transactions.Sorted()[0].ProducerID
+		return transactions.Sorted()[0]
 	}
-	firstProducer := producer()
 
 	// A commit takes two offsets: the position and its marker.
 	var busiest kadm.ListedOffset
@@ -71,20 +72,44 @@ func TestAScopeOutlivesItsProducerEpochAndCompaction(t *testing.T) {
 		})
 	}
 	w.await(checker, name, publisher.Sent())
-	require.NotEqual(t, firstProducer, producer(), "the epoch did not wrap")
-	require.Equal(t, 1, strings.Count(r.App.Log(), "msg=resuming"), "the wrap interrupted the lane")
+	require.Equal(t, 1, strings.Count(r.App.Log(), "msg=resuming"), "the lane was interrupted")
 	left := w.countRecords(busiest)
 	require.Less(t, left, commits/2, "the state topic was not compacted")
 
-	r.App.Kill()
-	require.NoError(t, publisher.Publish(ctx, 1))
-	began := time.Now()
-	require.NoError(t, r.App.Restart())
-	w.await(checker, name, publisher.Sent())
-	took := time.Since(began)
+	restart := func() time.Duration {
+		r.App.Kill()
+		require.NoError(t, publisher.Publish(ctx, 1))
+		began := time.Now()
+		require.NoError(t, r.App.Restart())
+		w.await(checker, name, publisher.Sent())
+		return time.Since(began)
+	}
+	took := restart()
 	t.Logf("%d commits, %d records left by compaction, resumed in %s", busiest.Offset/2, left, took.Round(time.Millisecond))
 	require.Less(t, took, 5*time.Second)
+
+	// The epoch rises with each claim, so claims take it over its end.
+	r.App.Kill()
+	before := transaction()
+	w.raiseEpoch(before.TxnID, math.MaxInt16-5)
+	for range 10 {
+		require.Less(t, restart(), 5*time.Second)
+	}
+	require.NotEqual(t, before.ProducerID, transaction().ProducerID, "the epoch did not wrap")
 	require.True(t, w.finish(checker, publisher).ExactlyOnce())
+}
+
+func (w *world) raiseEpoch(transactionalID string, to int16) {
+	client, err := kgo.NewClient(kgo.SeedBrokers(w.Kafka.Brokers()))
+	require.NoError(w.t, err)
+	defer client.Close()
+	req := kmsg.NewPtrInitProducerIDRequest()
+	req.TransactionalID, req.TransactionTimeoutMillis = &transactionalID, 10_000
+	for epoch := int16(0); epoch < to; {
+		resp, err := req.RequestWith(w.t.Context(), client)
+		require.NoError(w.t, err)
+		epoch = resp.ProducerEpoch
+	}
 }
 
 func (w *world) countRecords(end kadm.ListedOffset) (count int) {

@@ -37,8 +37,10 @@ type bridge struct {
 	admin     *kadm.Client
 }
 
-func newBridge(t *testing.T) *bridge {
-	b := &bridge{t: t, name: stack.Name(t), dir: t.TempDir(), brokers: stack.SharedKafka(t).Brokers(), rabbit: stack.SharedRabbitMQ(t)}
+func newBridge(t *testing.T) *bridge { return newBridgeOn(t, stack.SharedKafka(t)) }
+
+func newBridgeOn(t *testing.T, kafka *stack.Kafka) *bridge {
+	b := &bridge{t: t, name: stack.Name(t), dir: t.TempDir(), brokers: kafka.Brokers(), rabbit: stack.SharedRabbitMQ(t)}
 	_, err := replica.Build(t.Context())
 	require.NoError(t, err)
 	var cancel func()

@@ -75,17 +75,26 @@ const (
 
 var wire = binary.BigEndian
 
+// PublishEntry adds one entry of a chunk as it is, however broken: a sized message or a sub-batch.
+func (p *Publisher) PublishEntry(entry []byte) error {
+	return p.confirm(1, append(wire.AppendUint64(nil, uint64(p.sent+1)), entry...))
+}
+
 func (p *Publisher) publishFrame(end int) error {
-	if p.conn == nil {
-		if err := p.connect(); err != nil {
-			return err
-		}
-	}
 	var messages []byte
 	count := 0
 	for ; p.sent+count < end && len(messages) < frameBytes; count++ {
 		n := p.sent + count
 		messages = appendSized(wire.AppendUint64(messages, uint64(n+1)), p.message(n))
+	}
+	return p.confirm(count, messages)
+}
+
+func (p *Publisher) confirm(count int, messages []byte) error {
+	if p.conn == nil {
+		if err := p.connect(); err != nil {
+			return err
+		}
 	}
 	if err := p.send(publish, append(wire.AppendUint32([]byte{0}, uint32(count)), messages...)); err != nil {
 		return err

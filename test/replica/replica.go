@@ -112,7 +112,8 @@ func (r *Replica) startDaprd(ctx context.Context, appID, grpcPort string, option
 	return err
 }
 
-// daprConfig finds other apps through a file, because daprd's default announces itself by multicast.
+// daprConfig replaces daprd's default name resolver, which announces itself by multicast. A daprd
+// that was built without this one goes on with none, and no test calls another app.
 const daprConfig = `apiVersion: dapr.io/v1alpha1
 kind: Configuration
 metadata: {name: loopback}
