@@ -26,6 +26,8 @@ const (
 	EncodingS2 = "s2"
 	// MaxCallBytes bounds an unpacked call.
 	MaxCallBytes = 128 << 20
+	// MaxRecordBytes bounds a Record's Size, whatever its topic takes. Kafka's default limit on a request is 100 MiB.
+	MaxRecordBytes = 96 << 20
 )
 
 // Kind says what a Call does.

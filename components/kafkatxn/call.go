@@ -103,7 +103,7 @@ func (h *Host) claimOf(call *commit.Call) (*claim, error) {
 	if c := h.claim(call.Claim); c != nil {
 		return c, nil
 	}
-	return nil, fmt.Errorf("%w the key was claimed again, or the component was reloaded", commit.ErrFenced)
+	return nil, fmt.Errorf("%w the key was claimed again, the component was reloaded, or another process serves the state store", commit.ErrFenced)
 }
 
 func (p *PubSub) openTarget(ctx context.Context, log *stateLog, name string, wanted *commit.Topic) (*target, error) {
@@ -129,7 +129,9 @@ func (p *PubSub) openTarget(ctx context.Context, log *stateLog, name string, wan
 	if err != nil {
 		return nil, err
 	}
-	to := &target{name: name}
+	to := &target{name: name, warnOfAge: sync.OnceFunc(func() {
+		p.host.log.Warn("records are older than the topic's retention.ms, so Kafka may delete them within minutes; raise it", "topic", name)
+	})}
 	if to.limits, err = describeLimits(ctx, p.client, name); err != nil {
 		return nil, err
 	}

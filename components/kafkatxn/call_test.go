@@ -108,6 +108,7 @@ func TestRecordsAreHeldToTheTopicsLimits(t *testing.T) {
 	require.NoError(t, p.call(call))
 	records, _ := f.output(string(tomorrow.Value))
 	require.Len(t, records, 2)
+	require.Contains(t, p.log.String(), "older than the topic's retention.ms")
 	require.EqualValues(t, 1000, records[0].Timestamp.UnixMilli())
 	require.WithinDuration(t, time.Now(), records[1].Timestamp, time.Minute)
 }

@@ -1,6 +1,7 @@
 package kafkatxn_test
 
 import (
+	"bytes"
 	"context"
 	"log/slog"
 	"maps"
@@ -52,13 +53,15 @@ type process struct {
 	*fixture
 	store  *kafkatxn.Store
 	pubsub *kafkatxn.PubSub
+	log    *bytes.Buffer
 }
 
 func (f *fixture) process() *process { return f.processWith(nil) }
 
 func (f *fixture) processWith(pubsubSettings map[string]string) *process {
-	host := kafkatxn.NewHost(slog.New(slog.DiscardHandler))
-	p := &process{f, kafkatxn.NewStore(host), kafkatxn.NewPubSub(host)}
+	log := new(bytes.Buffer)
+	host := kafkatxn.NewHost(slog.New(slog.NewTextHandler(log, nil)))
+	p := &process{f, kafkatxn.NewStore(host), kafkatxn.NewPubSub(host), log}
 	settings := func(extra map[string]string) metadata.Base {
 		values := map[string]string{"brokers": f.brokers, "authType": "none"}
 		maps.Copy(values, extra)

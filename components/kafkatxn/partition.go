@@ -17,7 +17,9 @@ const (
 	fetchBytes = 1 << 20
 	// leaderTimeout makes a read leave a frozen broker for the leader that replaces it.
 	leaderTimeout = 5 * time.Second
-	noLeader      = -1
+	// leaderLife bounds how long a deposed leader, which answers without an error, is asked.
+	leaderLife = 2 * time.Second
+	noLeader   = -1
 )
 
 var (
@@ -30,9 +32,14 @@ var (
 type partition struct {
 	topic    *stateTopic
 	index    int32
-	leader   atomic.Int32
+	leader   atomic.Pointer[knownLeader]
 	table    atomic.Pointer[table]
 	fetching *semaphore.Weighted
+}
+
+type knownLeader struct {
+	id    int32
+	since time.Time
 }
 
 // endFinder gives an offset that every commit so far lies below.
@@ -40,7 +47,6 @@ type endFinder func(*partition, context.Context) (int64, error)
 
 func newPartition(topic *stateTopic, index int32) *partition {
 	p := &partition{topic: topic, index: index, fetching: semaphore.NewWeighted(1)}
-	p.leader.Store(noLeader)
 	p.table.Store(newTable(topic, index))
 	return p
 }
@@ -141,17 +147,18 @@ func (p *partition) askLeader(ctx context.Context, ask func(context.Context, *kg
 	ctx, cancel := context.WithTimeout(ctx, leaderTimeout)
 	defer cancel()
 	leader := p.leader.Load()
-	var err error
-	if leader == noLeader {
-		leader, err = p.findLeader(ctx)
+	if leader == nil || time.Since(leader.since) > leaderLife {
+		id, err := p.findLeader(ctx)
+		if err != nil {
+			return err
+		}
+		leader = &knownLeader{id, time.Now()}
+		p.leader.Store(leader)
 	}
-	if err == nil {
-		err = ask(ctx, p.topic.client.Broker(int(leader)))
-	}
+	err := ask(ctx, p.topic.client.Broker(int(leader.id)))
 	if err != nil {
-		leader = noLeader
+		p.leader.Store(nil)
 	}
-	p.leader.Store(leader)
 	return err
 }
 

@@ -18,6 +18,8 @@ type target struct {
 	name       string
 	limits     topicLimits
 	compressor kgo.Compressor // nil for none
+	// warnOfAge is called for a record that is older than the topic keeps any.
+	warnOfAge func()
 }
 
 // route is a target as one producer sees it.

@@ -6,12 +6,15 @@ import (
 	"errors"
 	"math"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"sluice/components/commit"
 )
 
 // describeTopic asks a broker, not the client's cache. It gives nil if the topic does not exist.
@@ -92,6 +95,8 @@ type topicLimits struct {
 	bytes int
 	// How far a timestamp may be from the broker's clock, in milliseconds.
 	before, after int64
+	// retention is the age at which records are deleted, in milliseconds.
+	retention int64
 }
 
 // describeLimits gives Kafka 4's defaults for what the login may not see.
@@ -100,13 +105,17 @@ func describeLimits(ctx context.Context, client *kgo.Client, name string) (topic
 	if err != nil && !errors.Is(err, kerr.TopicAuthorizationFailed) {
 		return topicLimits{}, err
 	}
-	const largestRequest = 96 << 20
 	// Kafka before 3.6 has one setting for both directions.
 	const either = "message.timestamp.difference.max.ms"
+	retention := config.number("retention.ms", -1)
+	if retention < 0 || !strings.Contains(config["cleanup.policy"], "delete") || config["message.timestamp.type"] != "CreateTime" {
+		retention = math.MaxInt64
+	}
 	return topicLimits{
-		bytes:  int(min(config.number("max.message.bytes", defaultMessageBytes), largestRequest)),
-		before: config.number("message.timestamp.before.max.ms", config.number(either, math.MaxInt64)),
-		after:  config.number("message.timestamp.after.max.ms", config.number(either, time.Hour.Milliseconds())),
+		retention: retention,
+		bytes:     int(min(config.number("max.message.bytes", defaultMessageBytes), commit.MaxRecordBytes)),
+		before:    config.number("message.timestamp.before.max.ms", config.number(either, math.MaxInt64)),
+		after:     config.number("message.timestamp.after.max.ms", config.number(either, time.Hour.Milliseconds())),
 	}, nil
 }
 

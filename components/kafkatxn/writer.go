@@ -138,7 +138,9 @@ func (w *writer) addRecords(req *write) error {
 		if size > to.limits.bytes {
 			return &commit.TooLargeError{Topic: index, Limit: to.limits.bytes}
 		}
-		r.Time = to.limits.timestamp(r.Time, now)
+		if r.Time = to.limits.timestamp(r.Time, now); now-r.Time > to.limits.retention {
+			to.warnOfAge()
+		}
 		w.producer.add(to, r, size)
 		return nil
 	})

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"path/filepath"
 	"regexp"
 	"runtime"
 	"strconv"
@@ -63,4 +64,23 @@ func procValue(file, pattern string) string {
 		return string(match[1])
 	}
 	return "unknown"
+}
+
+// touchRAMDisk writes and frees the memory that the next topic will take. A virtual machine may hand
+// unused pages back to its host, and then writes to them several times slower, at random.
+func touchRAMDisk(size int) error {
+	dir, err := stack.NewDir("touch")
+	if err != nil {
+		return err
+	}
+	defer dir.Remove()
+	file, err := os.Create(filepath.Join(dir.Path, "zeros"))
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	for zeros := make([]byte, 1<<20); size > 0 && err == nil; size -= len(zeros) {
+		_, err = file.Write(zeros)
+	}
+	return err
 }

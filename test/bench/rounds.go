@@ -13,21 +13,31 @@ const (
 	maxWarmUps = 10
 )
 
-// warmUp repeats a run until two in a row agree.
-func warmUp(name string, run func() (throughput, error)) error {
+// warmUp repeats a run until the figures of two in a row agree.
+func warmUp[T fmt.Stringer](name string, run func(name string) (T, error), figure func(T) float64) error {
 	previous := 0.0
 	for range maxWarmUps {
-		result, err := run()
+		result, err := run(name)
 		if err != nil {
 			return fmt.Errorf("warming up %s: %w", name, err)
 		}
 		log.Printf("warm-up, %s: %s", name, result)
-		if math.Abs(result.rate()-previous) <= agreement*result.rate() {
+		if math.Abs(figure(result)-previous) <= agreement*figure(result) {
 			return nil
 		}
-		previous = result.rate()
+		previous = figure(result)
 	}
 	return fmt.Errorf("no two of %d warm-up runs of %s agree: the machine is too busy, or -records too small", maxWarmUps, name)
+}
+
+// warmUpAll gives each contender its turn: each takes paths through the broker that the others leave cold.
+func warmUpAll[T fmt.Stringer](o options, run func(name string) (T, error), figure func(T) float64) error {
+	for _, name := range o.contenders {
+		if err := warmUp(name, run, figure); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // alternate runs each contender once a round.
@@ -55,9 +65,7 @@ func (a *arena) compareThroughput(ctx context.Context, o options, contenders map
 	run := func(name string) (throughput, error) {
 		return a.measureThroughput(ctx, contenders[name], stream, o.records, o.least)
 	}
-	// Only the JVMs need this, since sluice starts afresh. Connect comes first if it takes part.
-	first := o.contenders[0]
-	if err := warmUp(first, func() (throughput, error) { return run(first) }); err != nil {
+	if err := warmUpAll(o, run, throughput.rate); err != nil {
 		return nil, err
 	}
 	return alternate(o, run)
@@ -65,13 +73,8 @@ func (a *arena) compareThroughput(ctx context.Context, o options, contenders map
 
 func (a *arena) compareLatency(ctx context.Context, o options, contenders map[string]contender) (map[string][]latency, error) {
 	run := func(name string) (latency, error) { return a.measureLatency(ctx, contenders[name]) }
-	// Small transactions take paths through the JVMs that a backlog leaves cold.
-	for _, name := range o.contenders {
-		result, err := run(name)
-		if err != nil {
-			return nil, fmt.Errorf("warming up %s: %w", name, err)
-		}
-		log.Printf("warm-up, %s: %s", name, result)
+	if err := warmUpAll(o, run, p50); err != nil {
+		return nil, err
 	}
 	return alternate(o, run)
 }

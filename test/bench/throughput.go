@@ -11,6 +11,8 @@ const (
 	pollInterval = 10 * time.Millisecond
 	// quiet is how long a topic that looks full must stay as it is, because commit markers inflate its size.
 	quiet = time.Second
+	// topicBytesPerRecord is more than any contender writes.
+	topicBytesPerRecord = 800
 )
 
 // throughput is the result of a run.
@@ -36,6 +38,9 @@ func (t throughput) micros(cpu time.Duration) float64 {
 // measureThroughput moves the whole stream, again and again until the least time has been measured.
 func (a *arena) measureThroughput(ctx context.Context, c contender, stream string, records int, least time.Duration) (total throughput, err error) {
 	for err == nil && (total.records == 0 || total.elapsed < least) {
+		if err := touchRAMDisk(records * topicBytesPerRecord); err != nil {
+			return total, err
+		}
 		err = a.run(ctx, c, stream, func(j job, t *topic) error {
 			first, last, err := a.watch(ctx, j, t, records)
 			if err != nil {

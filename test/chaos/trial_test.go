@@ -171,7 +171,7 @@ func (f *feed) run(ctx context.Context, stop <-chan struct{}) error {
 		select {
 		case <-stop:
 			return nil
-		case <-time.After(50 * time.Millisecond):
+		case <-time.After(150 * time.Millisecond):
 		}
 	}
 }

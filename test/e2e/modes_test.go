@@ -138,22 +138,31 @@ func TestASubscriberGetsTheEventsAndCurlThePosition(t *testing.T) {
 	b.publish(b.name, texts(`{"order":0}`, `{"order":1}`, `{"order":2}`)...)
 	r := b.start(replica.Options{Mode: replica.Sidecar, DaprdArgs: []string{"--app-port", strings.TrimPrefix(subscriber.URL, "http://127.0.0.1:")}})
 
-	for n := range 3 {
-		select {
-		case body := <-received:
-			var e event.Event
-			require.NoError(t, json.Unmarshal(body, &e))
-			require.JSONEq(t, fmt.Sprintf(`{"order":%d}`, n), string(e.Data()))
-		case <-time.After(patience):
-			require.Fail(t, "no event came")
+	requireOrders := func(numbers ...int) {
+		for _, n := range numbers {
+			select {
+			case body := <-received:
+				var e event.Event
+				require.NoError(t, json.Unmarshal(body, &e))
+				require.JSONEq(t, fmt.Sprintf(`{"order":%d}`, n), string(e.Data()))
+			case <-time.After(patience):
+				require.Fail(t, "no event came")
+			}
 		}
 	}
+	requireOrders(0, 1, 2)
 	key := url.PathEscape(fmt.Sprintf("{%s/%[1]s}position", b.name))
 	answer, err := exec.CommandContext(b.ctx, "curl", "-sS", "--fail-with-body", "--noproxy", "*", r.DaprURL+"/v1.0/state/offsets/"+key).CombinedOutput()
 	require.NoError(t, err, "%s", answer)
 	var position struct{ Version, Offset int }
 	require.NoError(t, json.Unmarshal(answer, &position), "%s", answer)
 	require.Equal(t, struct{ Version, Offset int }{1, 3}, position)
+
+	rewind := fmt.Sprintf(`[{"key":"{%s/%[1]s}position","value":{"version":1,"offset":2}}]`, b.name)
+	answer, err = exec.CommandContext(b.ctx, "curl", "-sS", "--fail-with-body", "--noproxy", "*", r.DaprURL+"/v1.0/state/offsets", "-d", rewind).CombinedOutput()
+	require.NoError(t, err, "%s", answer)
+	b.publish(b.name, texts(`{"order":3}`)...)
+	requireOrders(2, 3)
 }
 
 func TestSecrets(t *testing.T) {

@@ -25,7 +25,7 @@ DAPR_COMPONENT_SOCKETS_FOLDER names, else in /tmp/dapr-components-sockets.
 
 After SIGTERM it goes on serving until daprd hangs up, so that the app can drain.`,
 		Example: `  sluice components &
-  dapr run --app-id orders --resources-path components -- ./orders`,
+  dapr run --app-id orders --resources-path resources -- ./orders`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			host := kafkatxn.NewHost(slog.Default())

@@ -49,7 +49,7 @@ partition is starting, retrying or stopped, and gives the state of each.`,
 	flags.register(cmd)
 	cmd.Flags().StringVar(&flags.listen, "listen", "127.0.0.1:8083", "`host:port` of the health endpoints")
 	cmd.Flags().BoolVar(&flags.embedded, "embedded", false, "load the components in this process even if there is a sidecar")
-	cmd.Flags().BoolVar(&flags.untilEnd, "until-end", false, "exit once all that the sources hold now is committed; exit 1 if a partition stops")
+	cmd.Flags().BoolVar(&flags.untilEnd, "until-end", false, "exit once all that the sources hold now is committed, waiting out outages; exit 1 if a partition stops")
 	return cmd
 }
 

@@ -102,3 +102,16 @@ func (r *Resources) checkComponentSecrets(c *Component, mistakes *Mistakes) {
 		}
 	}
 }
+
+// checkOwnGroup keeps one pipeline from standing by for ever for another, as if that were its replica.
+func (p *Pipeline) checkOwnGroup(pipelineByGroup map[string]string, mistakes *Mistakes) {
+	const key = "source.rabbitmq.consumerName"
+	s, source := section{p.origin, "spec", mistakes}, p.Source.RabbitMQ
+	if source == nil || source.ConsumerName == "" || !s.known(key) {
+		return
+	}
+	if other, taken := pipelineByGroup[source.ConsumerName]; taken {
+		s.fail(key, "is also that of pipeline %s, and only one of them would read a stream that both name; choose another, or leave it out", other)
+	}
+	pipelineByGroup[source.ConsumerName] = p.Name
+}

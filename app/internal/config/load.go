@@ -41,7 +41,7 @@ func Load(dirs []string, appID string) (*Resources, error) {
 		c.checkKafkaMetadata(&mistakes)
 		r.checkComponentSecrets(c, &mistakes)
 	}
-	places := map[string]string{}
+	places, groups := map[string]string{}, map[string]string{}
 	for _, doc := range r.pipelines {
 		p, guarantee := r.decodePipeline(doc, &mistakes, nil)
 		s := section{p.origin, "metadata", &mistakes}
@@ -49,6 +49,7 @@ func Load(dirs []string, appID string) (*Resources, error) {
 			s.fail("name", "the Pipeline at %s has this name too; rename one", first)
 		}
 		places[p.Name] = p.origin.namePlace()
+		p.checkOwnGroup(groups, &mistakes)
 		r.Outlines = append(r.Outlines, Outline{p.Name, guarantee})
 	}
 	if len(r.pipelines) == 0 && !r.incomplete {

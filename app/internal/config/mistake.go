@@ -80,7 +80,8 @@ func meant(typed string, valid []string) string {
 
 // choose is the remedy for a name that is not among the valid ones.
 func choose(typed string, valid []string) string {
-	if name := meant(typed, valid); name != "" {
+	// Two edits turn a short word into another, as "skip" into "stop".
+	if name := meant(typed, valid); name != "" && (len(name) > 4 || levenshtein.ComputeDistance(strings.ToLower(typed), strings.ToLower(name)) < 2 || len(valid) > 4) {
 		return "did you mean " + name + "?"
 	}
 	if len(valid) == 1 {

@@ -150,6 +150,18 @@ func TestPipelineMistakes(t *testing.T) {
 	}
 }
 
+func TestPipelinesCannotShareAConsumerName(t *testing.T) {
+	first := source("consumerName: shared")
+	got := mistakesIn(t, files{"a.yaml": first, "b.yaml": strings.Replace(first, "name: orders", "name: copy", 1)}, nil)
+	require.Len(t, got, 1)
+	require.Contains(t, got[0], "consumerName: is also that of pipeline orders")
+}
+
+func TestAShortWordIsNotTakenForItsOpposite(t *testing.T) {
+	require.Contains(t, choose("skip", []string{"stop", "continue"}), "stop, continue")
+	require.Equal(t, "did you mean stop?", choose("stp", []string{"stop", "continue"}))
+}
+
 func TestAllMistakesComeAtOnceInOrder(t *testing.T) {
 	requireMistakes(t, files{
 		"a.yaml": source("port: x", "hots: a") + "  onGap: go\n",

@@ -2,7 +2,6 @@ package pipeline
 
 import (
 	"fmt"
-	"math"
 	"slices"
 	"sync"
 
@@ -61,7 +60,7 @@ type Topics struct{ all []*Topic }
 // Add gives a topic its number.
 func (t *Topics) Add(topic commit.Topic) *Topic {
 	topic.Index = len(t.all)
-	t.all = append(t.all, &Topic{Topic: topic, Limit: math.MaxInt})
+	t.all = append(t.all, &Topic{Topic: topic, Limit: commit.MaxRecordBytes})
 	return t.all[topic.Index]
 }
 
@@ -76,6 +75,6 @@ func (t *Topics) learn(refusal *commit.TooLargeError) bool {
 
 func (t *Topics) forgetLimits() {
 	for _, topic := range t.all {
-		topic.Limit = math.MaxInt
+		topic.Limit = commit.MaxRecordBytes
 	}
 }

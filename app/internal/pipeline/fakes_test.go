@@ -141,11 +141,13 @@ func sinkTo(topic string) func(*pipeline.Topics) pipeline.Sink {
 	return func(topics *pipeline.Topics) pipeline.Sink { return fakeSink{topics.Add(commit.Topic{Name: topic})} }
 }
 
-// fakeStore is a transactional store whose commits take a millisecond each.
+// fakeStore is a transactional store.
 type fakeStore struct {
 	// fault, if set, may fail a commit before it lands or after.
 	fault func() (before, after error)
 	limit int
+	// delay is how long a commit takes.
+	delay time.Duration
 
 	mu           sync.Mutex
 	positions    map[string]record.Position
@@ -157,7 +159,7 @@ type fakeStore struct {
 }
 
 func newFakeStore() *fakeStore {
-	return &fakeStore{limit: math.MaxInt, positions: map[string]record.Position{}, owners: map[string]*fakeClaim{}, topics: map[string][]string{}}
+	return &fakeStore{limit: math.MaxInt, delay: time.Millisecond, positions: map[string]record.Position{}, owners: map[string]*fakeClaim{}, topics: map[string][]string{}}
 }
 
 func (s *fakeStore) locked(do func()) {
@@ -201,7 +203,7 @@ func (c *fakeClaim) Commit(ctx context.Context, effects *pipeline.Effects, more 
 	go func() {
 		defer close(done)
 		<-previous
-		time.Sleep(time.Millisecond)
+		time.Sleep(s.delay)
 		s.mu.Lock()
 		defer s.mu.Unlock()
 		s.inFlight -= len(effects.Records)

@@ -123,23 +123,31 @@ func (l *lane) attempt(ctx context.Context) error {
 	l.topics.forgetLimits()
 	if errors.Is(err, commit.ErrFenced) {
 		l.log.Warn("lost the claim; standing by", "error", err)
-		return l.standBy(ctx)
+		return l.standBy(ctx, err)
 	}
 	return err
 }
 
 // standBy waits while a rival moves the position. Claiming back at once, rivals would abort each
-// other's transactions for ever.
-func (l *lane) standBy(ctx context.Context) error {
+// other's transactions for ever, so the wait grows until it is long enough for one to commit.
+func (l *lane) standBy(ctx context.Context, fenced error) error {
 	_, last := l.progress.get()
-	for wait := rivalPoll / 4; sleep(ctx, jitter(wait)); wait = rivalPoll {
+	l.failures++
+	for wait := rivalPoll << min(l.failures, 4) / 4; sleep(ctx, jitter(wait)); wait = max(wait, rivalPoll) {
 		stored, err := l.pipeline.Store.Position(ctx, l.scope)
-		if err != nil || bytes.Equal(stored, last) {
+		switch {
+		case err != nil:
 			return err
+		case !bytes.Equal(stored, last):
+			last, l.failures = stored, 0
+			l.progress.moveTo(stored)
+			l.progress.set(Standby)
+		case l.failures > 3:
+			// Nobody is moving records, and that must not look healthy.
+			return fenced
+		default:
+			return nil
 		}
-		last = stored
-		l.progress.moveTo(stored)
-		l.progress.set(Standby)
 	}
 	return nil
 }

@@ -191,6 +191,40 @@ func TestRivalsDoNotLivelock(t *testing.T) {
 	})
 }
 
+func TestRivalsDoNotLivelockOnSlowBrokers(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		store, log := newFakeStore(), &fakeLog{name: "a", values: []string{"1"}}
+		store.delay, store.positions["p/a"] = 3*time.Second, positionAt(0)
+		defer time.Sleep(time.Minute)
+		for range 2 {
+			defer start(newPipeline(store, log))()
+		}
+		time.Sleep(time.Minute)
+		require.Equal(t, []string{"1"}, store.topic("out"))
+	})
+}
+
+func TestALaneThatIsAlwaysFencedIsNotHealthy(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		store := newFakeStore()
+		store.positions["p/a"] = positionAt(0)
+		store.fault = func() (before, after error) { return commit.ErrFenced, nil }
+		p := newPipeline(store, &fakeLog{name: "a", values: []string{"1"}})
+		defer start(p)()
+		time.Sleep(20 * time.Second)
+		for range 600 {
+			time.Sleep(100 * time.Millisecond)
+			require.Equal(t, pipeline.Retrying, p.Status().State)
+		}
+	})
+}
+
+func TestARecordThatNoCallCanCarryIsBad(t *testing.T) {
+	topic := new(pipeline.Topics).Add(commit.Topic{Name: "out"})
+	err := new(pipeline.Effects).Publish(topic, &commit.Record{Value: make([]byte, commit.MaxRecordBytes)})
+	require.ErrorAs(t, err, new(*pipeline.BadRecordError))
+}
+
 func TestStoppingCommitsWhatWasRead(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		store, values := newFakeStore(), numbered(5000, 10_000)

@@ -67,7 +67,7 @@ func (c *cursor) enterSubBatch() error {
 	sub, rest, whole := stream.CutSubBatch(c.entries)
 	if !whole || int64(sub.Records) > c.chunk.End()-c.offset {
 		return pipeline.Stop(fmt.Errorf("the entries of the chunk at offset %d do not match its header: "+
-			"check the broker's disk, and read on from offset %d", c.chunk.First, c.chunk.End()))
+			"check the broker's disk, and set the position to offset %d"+seeSettingAPosition, c.chunk.First, c.chunk.End()))
 	}
 	c.entries, c.inSubBatch, c.bodyBlock = rest, sub.Records, nil
 	if sub.Records == 0 {

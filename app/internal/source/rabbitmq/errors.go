@@ -5,11 +5,14 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"syscall"
 
 	"sluice/app/internal/config"
 	"sluice/app/internal/pipeline"
 	"sluice/app/internal/source/rabbitmq/stream"
 )
+
+const seeSettingAPosition = ` (see "Setting a position" in docs/state.md)`
 
 // explainDial adds a remedy to the refusals that need a person.
 func explainDial(err error, address string, settings *config.RabbitMQ) error {
@@ -38,6 +41,8 @@ func explainDial(err error, address string, settings *config.RabbitMQ) error {
 	case errors.Is(err, stream.ErrSilent) && settings.TLS != nil:
 		// A plain listener takes the TLS greeting for the start of a huge frame, and waits for the rest.
 		return fmt.Errorf("connect to RabbitMQ at %s: %w; if it is up, check that this is its TLS port, usually 5551", address, err)
+	case errors.Is(err, syscall.ECONNREFUSED):
+		return fmt.Errorf("connect to RabbitMQ at %s: %w; if it is up, check the address and that the rabbitmq_stream plugin is enabled", address, err)
 	default:
 		return fmt.Errorf("connect to RabbitMQ at %s: %w", address, err)
 	}
@@ -57,7 +62,7 @@ func (l *lane) explain(err error) error {
 	case errors.Is(err, stream.PreconditionFailed):
 		remedy = "set a consumerName of at most 230 bytes that no other application uses"
 	case errors.Is(err, stream.ErrChunkTooLarge):
-		remedy = "have publishers send smaller batches, and read on from after this chunk"
+		remedy = "have publishers send smaller batches, and set the position after this chunk" + seeSettingAPosition
 	default:
 		return fmt.Errorf("stream %q: %w", l.name, err)
 	}

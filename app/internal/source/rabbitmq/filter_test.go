@@ -58,6 +58,21 @@ func TestFilter(t *testing.T) {
 	require.Equal(t, []string{"12"}, readTo(t, r, 13).bodies())
 }
 
+func TestFilterValuesThatNoMessageHoldsStopTheLane(t *testing.T) {
+	t.Parallel()
+	b := sharedBroker(t)
+	name := b.newStream()
+	p := b.publisher(name, filterBy(regionOf))
+	defer p.close()
+	p.send(inRegion("de", "wanted"))
+	settings := b.settings(name)
+	settings.Filter = &config.Filter{Values: []string{"de"}}
+	l := newLane(t, settings)
+	_, err := open(t, l, startOfLane(t, l)).Read(testContext(t), batchBytes)
+	require.True(t, pipeline.IsStop(err))
+	require.ErrorContains(t, err, "set filter.property")
+}
+
 // The publisher lies to the broker here, so a record is missing only if the broker held it back.
 func TestFilterRunsOnTheBroker(t *testing.T) {
 	t.Parallel()

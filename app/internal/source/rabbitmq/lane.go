@@ -4,6 +4,7 @@ import (
 	"context"
 	"sync/atomic"
 
+	"sluice/app/internal/config"
 	"sluice/app/internal/pipeline"
 	"sluice/app/internal/record"
 	"sluice/app/internal/source/rabbitmq/stream"
@@ -15,6 +16,8 @@ type lane struct {
 	name        string
 	superStream string // empty for a plain stream
 	origin      record.Origin
+	// added marks a partition that came while sluice ran, so that all of it is newer than the start.
+	added bool
 
 	parked atomic.Pointer[parkedCandidate]
 	// scanTimedOut is set when a filtered feed went silent. The broker answers nothing while it skips
@@ -38,6 +41,9 @@ func (l *lane) Start(ctx context.Context) (record.Position, error) {
 		return nil, l.explain(err)
 	}
 	start := l.source.settings.Start
+	if l.added && start.Kind != "time" {
+		start = config.Start{Kind: "first"}
+	}
 	at, err := m.resolve(ctx, start)
 	if err != nil {
 		return nil, l.explain(err)

@@ -97,6 +97,9 @@ func (m member) resolve(ctx context.Context, start config.Start) (position, erro
 		from = stream.Time(at.NotBefore)
 	}
 	chunk, err := m.peek(ctx, from)
+	if err == nil && chunk == nil && newest != nil && (start.Kind == "first" || start.Kind == "offset") {
+		return position{}, errUncommitted
+	}
 	if err != nil || chunk == nil || chunk.First >= at.Offset || chunk.Time < at.NotBefore {
 		return at, err
 	}

@@ -211,6 +211,10 @@ func TestSuperStreamGainsAPartition(t *testing.T) {
 		origin := read.records[0].Origin
 		require.Equal(t, []any{name, partition, int32(index)}, []any{origin.Name, origin.Partition, origin.Index})
 	}
+
+	settings.Start.Kind = "next"
+	require.EqualValues(t, 1, offsetOf(t, startOfLane(t, lanes[1])))
+	require.Zero(t, offsetOf(t, startOfLane(t, lanes[2])), "what came before the added partition was noticed is not skipped")
 }
 
 func TestSuperStreamIsSharedWithoutLivelock(t *testing.T) {

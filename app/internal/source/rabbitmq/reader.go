@@ -3,8 +3,10 @@ package rabbitmq
 import (
 	"context"
 	"errors"
+	"fmt"
 	"sync"
 
+	"sluice/app/internal/pipeline"
 	"sluice/app/internal/record"
 	"sluice/app/internal/source/rabbitmq/amqp"
 	"sluice/app/internal/source/rabbitmq/stream"
@@ -130,8 +132,24 @@ func (r *reader) receive(ctx context.Context, b *batch) error {
 	if err := r.feed.ReadData(r.cursor.load(chunk)); err != nil {
 		return err
 	}
+	if r.lane.source.settings.Filter != nil && chunk.Labelled && !r.showsFilterValue(r.cursor.entries) {
+		return pipeline.Stop(fmt.Errorf("the chunk at offset %d was published with filter values, but no message in it holds one, "+
+			"so wanted records cannot be told from others: set filter.property to the application property that has the value", chunk.First))
+	}
 	r.at.Offset = max(r.at.Offset, chunk.First)
 	return nil
+}
+
+// showsFilterValue gives a chunk with a sub-batch the benefit of the doubt.
+func (r *reader) showsFilterValue(entries []byte) bool {
+	for len(entries) > 0 {
+		message, rest, whole := stream.CutMessage(entries)
+		if !whole || r.decoder.HasFilterValue(message) {
+			return true
+		}
+		entries = rest
+	}
+	return false
 }
 
 func (r *reader) checkContinuity(ctx context.Context, chunk *stream.Chunk) error {

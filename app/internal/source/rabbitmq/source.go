@@ -32,6 +32,8 @@ type source struct {
 
 	mu    sync.Mutex
 	lanes map[string]*lane
+	// founded are the super streams whose partitions have been listed.
+	founded map[string]bool
 }
 
 // New makes a source that connects when it is first used. Replicas with the same group, or the
@@ -40,7 +42,7 @@ func New(settings *config.RabbitMQ, group string, log *slog.Logger) pipeline.Sou
 	if settings.ConsumerName != "" {
 		group = settings.ConsumerName
 	}
-	s := &source{settings: settings, group: group, log: log, lanes: map[string]*lane{}}
+	s := &source{settings: settings, group: group, log: log, lanes: map[string]*lane{}, founded: map[string]bool{}}
 	s.life, s.end = context.WithCancelCause(context.Background())
 	s.cluster = newCluster(settings)
 	s.queries = newSessions(s.life, s.cluster, purpose{name: group + " queries"})
@@ -70,6 +72,9 @@ func (s *source) Lanes(ctx context.Context) ([]pipeline.Lane, error) {
 		for index, name := range partitions {
 			add(name, superStream, int32(index))
 		}
+		s.mu.Lock()
+		s.founded[superStream] = s.founded[superStream] || err == nil
+		s.mu.Unlock()
 	}
 	return lanes, errors.Join(failures...)
 }
@@ -107,7 +112,7 @@ func (s *source) lane(name, superStream string, index int32) *lane {
 		if superStream != "" {
 			origin.Name = superStream
 		}
-		s.lanes[name] = &lane{source: s, name: name, superStream: superStream, origin: origin}
+		s.lanes[name] = &lane{source: s, name: name, superStream: superStream, origin: origin, added: s.founded[superStream]}
 	}
 	return s.lanes[name]
 }

@@ -90,6 +90,16 @@ func (d *Decoder) Decode(message []byte, into *record.Record, arena *Arena) (kee
 	return true
 }
 
+// HasFilterValue reports whether a message holds a value where the filter looks for it.
+func (d *Decoder) HasFilterValue(message []byte) bool {
+	var (
+		r reader
+		s sections
+	)
+	r.split(message, &s)
+	return r.property(&s, d.filterProperty).code != codeNull
+}
+
 func (d *Decoder) matches(r *reader, s *sections) bool {
 	text := r.text(r.property(s, d.filterProperty))
 	if text == nil {

@@ -22,6 +22,7 @@ type Chunk struct {
 	Size     int64 // of the data
 	CRC      uint32
 	Tracking bool // it holds consumers' offsets or publishers' sequence numbers, not messages
+	Labelled bool // a publisher gave the broker a filter value for some message in it
 }
 
 // End is the offset after the chunk.
@@ -41,6 +42,7 @@ func parseChunk(header []byte) (Chunk, error) {
 	}
 	c := Chunk{
 		Tracking: header[1] != 0,
+		Labelled: header[44] != 0,
 		Records:  int64(binary.BigEndian.Uint32(header[4:])),
 		Time:     int64(binary.BigEndian.Uint64(header[8:])),
 		First:    int64(binary.BigEndian.Uint64(header[24:])),
