@@ -90,7 +90,7 @@ func (p *producer) explain(err error) error {
 // whileCoordinatorIsBusy repeats a request that was turned away, and so had no effect, because the
 // last transaction's markers are still being written.
 func whileCoordinatorIsBusy(ctx context.Context, request func() error) error {
-	for wait := time.Millisecond; ; wait = min(wait*3/2, 200*time.Millisecond) {
+	for wait := time.Millisecond; ; wait = min(wait*5/4, 200*time.Millisecond) {
 		if err := request(); !errors.Is(err, kerr.ConcurrentTransactions) || pause(ctx, wait) != nil {
 			return err
 		}

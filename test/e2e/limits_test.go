@@ -52,7 +52,7 @@ func TestInputPastTheLimitsIsRefusedQuicklyInLittleMemory(t *testing.T) {
 	b.configure(replica.Embedded, "", "", "deadLetter: {topic: "+errorTopic+"}")
 	began := time.Now()
 	r := b.run(replica.Embedded)
-	require.Contains(t, string(b.records(b.name, 1)[0].Value), `"data_base64":"W1tb`, "JSON past the limit keeps its bytes")
+	require.Contains(t, string(b.records(b.name, 1)[0].Value), `"data":"`+deepJSON+`"`, "JSON past the limit keeps its bytes")
 	require.Less(t, time.Since(began), 20*time.Second)
 	letters := b.records(errorTopic, len(entries))
 	require.Len(t, letters, len(entries))
