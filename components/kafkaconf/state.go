@@ -32,7 +32,7 @@ func readState(r *reader) *State {
 		Partitions:            int32(r.integer("partitions", 8, 1, 10_000)),
 		ReplicationFactor:     int16(r.integer("replicationFactor", -1, -1, math.MaxInt16)),
 		TransactionalIDPrefix: r.text("transactionalIDPrefix", "sluice."),
-		TransactionTimeout:    r.duration("transactionTimeout", time.Second, 10*time.Second, time.Second, 15*time.Minute),
+		TransactionTimeout:    r.duration("transactionTimeout", time.Second, 10*time.Second, 3*time.Second, 15*time.Minute),
 		KeyPrefix:             r.text("keyPrefix", ""),
 	}
 	if !ValidTopic(s.Topic) {

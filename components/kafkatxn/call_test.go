@@ -1,10 +1,14 @@
 package kafkatxn_test
 
 import (
+	"bytes"
+	"fmt"
+	"math/rand/v2"
 	"strings"
 	"testing"
 	"time"
 
+	"github.com/dapr/components-contrib/pubsub"
 	"github.com/stretchr/testify/require"
 	"github.com/twmb/franz-go/pkg/kfake"
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -114,13 +118,81 @@ func TestRecordsAreHeldToTheTopicsLimits(t *testing.T) {
 }
 
 func TestCommitsUseThePubSubsCompression(t *testing.T) {
-	p := newFixture(t).processWith(map[string]string{"compression": "zstd"})
+	t.Parallel()
+	for name, codec := range map[string]kgo.CompressionCodecType{"gzip": kgo.CodecGzip, "snappy": kgo.CodecSnappy, "lz4": kgo.CodecLz4, "zstd": kgo.CodecZstd} {
+		t.Run(name, func(t *testing.T) {
+			p := newFixture(t).processWith(map[string]string{"compression": name})
+			p.claim("c")
+			value := strings.Repeat("compressible", 100)
+			require.NoError(t, p.call(commitOf("c", 0, "c", value, false)))
+			records, _ := p.output(value)
+			require.EqualValues(t, codec, records[0].Attrs.CompressionType())
+			p.requireValue(laneKey, value)
+		})
+	}
+}
+
+func TestRecordsArriveAsTheyWereGiven(t *testing.T) {
+	f := newFixture(t)
+	p := f.process()
 	p.claim("c")
-	value := strings.Repeat("compressible", 100)
-	require.NoError(t, p.call(commitOf("c", 0, "c", value, false)))
-	records, _ := p.output(value)
-	require.EqualValues(t, kgo.CodecZstd, records[0].Attrs.CompressionType())
-	p.requireValue(laneKey, value)
+	random, now := rand.New(rand.NewPCG(1, 1)), time.Now().UnixMilli()
+	some := func(most int) []byte {
+		return [][]byte{nil, {}, bytes.Repeat([]byte{byte(random.Uint32())}, 1+random.IntN(most))}[random.IntN(3)]
+	}
+	var want []commit.Record
+	call := commitOf("c", 0, "c", "0", false)
+	call.Records = nil
+	for len(call.Records) < 5<<20 { // several batches for the one partition
+		r := commit.Record{Time: now - random.Int64N(1e8), Key: some(200), Value: some(20_000)}
+		for range random.IntN(3) {
+			r.Headers = append(r.Headers, commit.Header{Key: bytes.Repeat([]byte("h"), random.IntN(100)), Value: some(100)})
+		}
+		want, call.Records = append(want, r), commit.AppendRecord(call.Records, &r)
+	}
+	require.NoError(t, p.call(call))
+	require.NoError(t, p.call(commitOf("c", 1, "0", "end", false)))
+
+	records, _ := f.output("end")
+	require.Len(t, records, len(want)+1)
+	for i, r := range records[:len(want)] {
+		got := commit.Record{Time: r.Timestamp.UnixMilli(), Key: r.Key, Value: r.Value}
+		for _, h := range r.Headers {
+			got.Headers = append(got.Headers, commit.Header{Key: []byte(h.Key), Value: h.Value})
+		}
+		require.Equal(t, want[i], got)
+	}
+}
+
+// The conformance tests hold ordinary publishes to Java's partitions.
+func TestACommitPlacesKeysAsAPublishDoes(t *testing.T) {
+	f := newFixture(t)
+	_, err := f.admin.CreateTopic(f.ctx, 12, 1, nil, f.out)
+	require.NoError(t, err)
+	p := f.process()
+	p.claim("c")
+	const keys = 100
+	call, bulk := commitOf("c", 0, "c", "0", false), pubsub.BulkPublishRequest{Topic: f.out}
+	call.Records = nil
+	for n := range keys {
+		key := fmt.Sprint("key-", n)
+		call.Records = commit.AppendRecord(call.Records, &commit.Record{Partition: commit.ByKey, Time: time.Now().UnixMilli(), Key: []byte(key)})
+		bulk.Entries = append(bulk.Entries, pubsub.BulkMessageEntry{EntryId: key, Event: []byte("x"), Metadata: map[string]string{"partitionKey": key}})
+	}
+	require.NoError(t, p.call(call))
+	_, err = p.pubsub.BulkPublish(f.ctx, &bulk)
+	require.NoError(t, err)
+
+	consumer, places := f.client(kgo.ConsumeTopics(f.out)), map[string]bool{}
+	for count := 0; count < 2*keys; {
+		fetches := consumer.PollFetches(f.ctx)
+		require.NoError(t, fetches.Err())
+		for r := range fetches.RecordsAll() {
+			places[fmt.Sprint(string(r.Key), " in ", r.Partition)] = true
+			count++
+		}
+	}
+	require.Len(t, places, keys)
 }
 
 func TestTopicsThatCannotBeOpened(t *testing.T) {

@@ -13,8 +13,9 @@ import (
 const (
 	// commitGap gathers records after a commit, while Kafka writes that one's markers.
 	commitGap = 3 * time.Millisecond
-	// maxTransactionAge is how long commits share a transaction under a backlog.
-	maxTransactionAge = 500 * time.Millisecond
+	// maxTransactionAge is how long commits share a transaction under a backlog. It is well under
+	// the least transactionTimeout.
+	maxTransactionAge = time.Second
 	// settleTime with nothing to do shows that an earlier failure is over.
 	settleTime = 2 * time.Second
 )
