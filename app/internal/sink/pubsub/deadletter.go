@@ -46,7 +46,7 @@ func (d *DeadLetter) Write(_ context.Context, records []record.Record, effects *
 		// The time is now, so that the topic's retention leaves time to look at it.
 		letter := commit.Record{Partition: partition(r, true), Time: time.Now().UnixMilli(), Key: r.Key, Value: value, Headers: slices.Concat(headers, cause)}
 		if letter.Size() > to.Limit {
-			cutToFit(&letter, cause, to.Limit)
+			cutToFit(&letter, len(cause), to.Limit)
 			letter.Partition = r.Origin.Index
 		}
 		if err := effects.Publish(to, &letter); err != nil {
@@ -69,13 +69,13 @@ func (d *DeadLetter) causeHeaders(r *record.Record) []record.Header {
 }
 
 // cutToFit gives up the end of the value, then the message's headers, then its key. The whole
-// message is still in the source, at the offset that the headers give.
-func cutToFit(letter *commit.Record, cause []record.Header, limit int) {
+// message is still in the source, at the offset that our headers, the last ones, give.
+func cutToFit(letter *commit.Record, ours, limit int) {
 	value := letter.Value
 	truncated := header("sluice-truncated", strconv.Itoa(len(value)))
 	letter.Value, letter.Headers = nil, append(letter.Headers, truncated)
 	if letter.Size() > limit {
-		letter.Headers = append(cause, truncated)
+		letter.Headers = letter.Headers[len(letter.Headers)-ours-1:]
 	}
 	if letter.Size() > limit {
 		letter.Key = nil
