@@ -4,6 +4,7 @@ package chaos
 
 import (
 	"context"
+	"flag"
 	"fmt"
 	"math"
 	"strings"
@@ -22,13 +23,15 @@ import (
 	"sluice/test/stack"
 )
 
+var faults = flag.Int("faults", 100, "in each trial on clusters, with 50,000 records a fault")
+
 // Over its two transaction versions, each mode moves 10M records through 200 faults.
 func TestClusters(t *testing.T) {
 	for _, mode := range []replica.Mode{replica.Sidecar, replica.Embedded} {
 		for _, version := range []int{1, 2} {
 			t.Run(fmt.Sprintf("%s-v%d", mode, version), func(t *testing.T) {
 				w := newWorld(t, stack.KafkaOptions{Nodes: 3, TransactionVersion: version})
-				require.True(t, w.try(plan{mode: mode, deck: deckFor(mode, 4), faults: 100, records: 5_000_000}).ExactlyOnce())
+				require.True(t, w.try(plan{mode: mode, deck: deckFor(mode, 4), faults: *faults, records: *faults * 50_000}).ExactlyOnce())
 			})
 		}
 	}
