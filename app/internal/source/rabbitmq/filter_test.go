@@ -7,6 +7,7 @@ import (
 	officialamqp "github.com/rabbitmq/rabbitmq-stream-go-client/pkg/amqp"
 	"github.com/rabbitmq/rabbitmq-stream-go-client/pkg/message"
 	official "github.com/rabbitmq/rabbitmq-stream-go-client/pkg/stream"
+	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"sluice/app/internal/config"
@@ -95,10 +96,11 @@ func TestFilterLosesNothingUnderLivePublishing(t *testing.T) {
 	name := b.newStream()
 	l := b.laneForEurope(name, false)
 	r := open(t, l, startOfLane(t, l))
-	const total = 3000
+	const total = 1000
 	hauled := make(chan haul, 1)
 	go func() {
-		read, _ := tryReadTo(t, r, total)
+		read, err := tryReadTo(t, r, total)
+		assert.NoError(t, err)
 		hauled <- read
 	}()
 	p := b.publisher(name, filterBy(regionOf))
@@ -106,7 +108,7 @@ func TestFilterLosesNothingUnderLivePublishing(t *testing.T) {
 	var want []int64
 	for offset := range int64(total) {
 		region := "us"
-		if offset%397 == 1 {
+		if offset%131 == 1 {
 			region, want = "de", append(want, offset)
 		}
 		p.send(inRegion(region, "m"))

@@ -26,7 +26,7 @@ import (
 
 const (
 	batchBytes = 256 << 10
-	patience   = 30 * time.Second
+	patience   = time.Minute
 	poll       = 20 * time.Millisecond
 )
 

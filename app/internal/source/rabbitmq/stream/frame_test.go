@@ -95,7 +95,7 @@ func TestFeedSkipsTrailersAndUnreadData(t *testing.T) {
 		require.NoError(t, err)
 		require.Equal(t, first, chunk.First)
 		if first == 2 {
-			require.Equal(t, Chunk{First: 2, Records: 2, Time: 1234, Size: 4, CRC: crc32.ChecksumIEEE([]byte("read"))}, *chunk)
+			require.Equal(t, Chunk{First: 2, Records: 2, Time: 1234, Size: 4, CRC: crc32.ChecksumIEEE([]byte("read")), Labelled: true}, *chunk)
 			data := make([]byte, chunk.Size)
 			require.NoError(t, feed.ReadData(data))
 			require.Equal(t, "read", string(data))
