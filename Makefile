@@ -12,9 +12,10 @@ LINT := $(LINT_DIR)/bin/golangci-lint
 build:
 	CGO_ENABLED=0 go build -ldflags "-X main.version=$(VERSION)" -o bin/sluice ./app/cmd/sluice
 
+# Tests build sluice themselves, which the test cache cannot see: hence -count=1.
 test:
 	$(STACK) install
-	$(STACK) with -- go test $(if $(filter 1,$(RACE)),-race -timeout 30m) ./...
+	$(STACK) with -- go test -count=1 $(if $(filter 1,$(RACE)),-race -timeout 30m) ./...
 
 lint: $(LINT)
 	$(LINT) run --build-tags long
@@ -39,7 +40,7 @@ bench: build
 
 chaos:
 	$(STACK) install
-	$(STACK) with -- go test -tags long -p 1 -timeout 120m -v ./test/chaos ./app/internal/source/rabbitmq
+	$(STACK) with -- go test -count=1 -tags long -p 1 -timeout 120m -v ./test/chaos ./app/internal/source/rabbitmq
 
 # go test fuzzes one target at a time.
 fuzz:
