@@ -5,6 +5,8 @@ SLUICE_CACHE ?= $(CURDIR)/.cache
 STACK := go run ./test/stack/cmd/stack
 LINT_VERSION := 2.12.2
 LINT_DIR := $(abspath $(SLUICE_CACHE))/golangci-lint-$(LINT_VERSION)
+# The linter's cache holds paths, so checkouts must not share it.
+LINT_CACHE := $(CURDIR)/.cache/lint
 LINT := $(LINT_DIR)/bin/golangci-lint
 
 .PHONY: build test lint demo demo-dapr up down bench chaos fuzz
@@ -18,7 +20,7 @@ test:
 	$(STACK) with -- go test -count=1 $(if $(filter 1,$(RACE)),-race -timeout 30m) ./...
 
 lint: $(LINT)
-	$(LINT) run --build-tags long
+	GOLANGCI_LINT_CACHE=$(LINT_CACHE) $(LINT) run --build-tags long
 	go vet -tags long ./...
 
 $(LINT):
