@@ -14,7 +14,7 @@ linters:
           allow: [$gostd]
         loop-knows-no-client:
           files: ["**/app/internal/pipeline/*.go", "!$test"]
-          allow: [$gostd, golang.org/x, sluice/app/internal/record, sluice/components/commit]
+          allow: [$gostd, golang.org/x, sluice/app/internal/record, sluice/components/commit, sluice/components/wait]
         components-stand-alone:
           files: ["**/components/**/*.go", "!$test"]
           deny:

@@ -20,6 +20,12 @@ const (
 	// EncodingPlain or EncodingS2.
 	MetadataKey = "kafkaTxnCall"
 
+	// ScanKey marks a GetState that lists the keys that begin with its key. Its value is ScanAfter and
+	// the rest of the last key that the caller has, in hex. The answer is the next few as packed
+	// Records, each with the rest of its key, and is empty at the end.
+	ScanKey   = "kafkaTxnScan"
+	ScanAfter = "after:"
+
 	// EncodingPlain is the result of Pack as it is.
 	EncodingPlain = "plain"
 	// EncodingS2 is the result of Pack as one S2 block.

@@ -8,6 +8,16 @@ type Header = struct{ Key, Value []byte }
 // ByKey as a Record's Partition places it by the murmur2 hash of its key, as Java clients do.
 const ByKey = -1
 
+// StateTopic as a Record's Topic makes it a change of state. Its Key follows the scope of the claimed
+// key, and a nil Value deletes.
+const StateTopic = 1<<31 - 1
+
+// The limits of a change of state. With its scope, a key stays within the store's 8 KiB.
+const (
+	MaxOwnKeyBytes = 4 << 10
+	MaxValueBytes  = 1_000_000
+)
+
 // Record is one Kafka record. A nil Key or Value is null, which differs from empty.
 type Record struct {
 	// Topic is the Index of an opened Topic.

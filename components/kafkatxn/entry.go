@@ -16,7 +16,7 @@ import (
 const (
 	// A largest key and value together fit Kafka's default max.message.bytes.
 	maxKeyBytes   = 8 << 10
-	maxValueBytes = 1_000_000
+	maxValueBytes = commit.MaxValueBytes
 
 	// formatVersion is in the header of every record of the state topic.
 	formatVersion = "1"

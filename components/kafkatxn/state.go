@@ -87,6 +87,9 @@ func (s *Store) Get(ctx context.Context, req *state.GetRequest) (*state.GetRespo
 	if err != nil {
 		return nil, err
 	}
+	if cursor := req.Metadata[commit.ScanKey]; cursor != "" {
+		return scan(table, req.Key, cursor)
+	}
 	found, ok := table.get(req.Key)
 	if !ok {
 		return &state.GetResponse{}, nil

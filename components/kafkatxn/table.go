@@ -48,6 +48,18 @@ func (t *table) get(key string) (entry, bool) {
 	return found, true
 }
 
+// keysAfter lists those with a prefix that sort after last.
+func (t *table) keysAfter(prefix, last string) (keys []string) {
+	t.mu.RLock()
+	defer t.mu.RUnlock()
+	for key := range t.entries {
+		if strings.HasPrefix(key, prefix) && key > last {
+			keys = append(keys, key)
+		}
+	}
+	return keys
+}
+
 // expiredKeys lists those of one scope.
 func (t *table) expiredKeys(scope string) (keys []string) {
 	t.mu.RLock()

@@ -1,6 +1,7 @@
 package kafkatxn
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -124,6 +125,9 @@ func (w *writer) addRecords(req *write) error {
 	now, index := time.Now().UnixMilli(), -1
 	var to *route
 	return commit.EachRecord(req.records, func(r *commit.Record) (err error) {
+		if r.Topic == commit.StateTopic {
+			return w.addChange(req.changes[0], r)
+		}
 		if r.Topic != index {
 			opened := req.topics(r.Topic)
 			if opened == nil {
@@ -144,6 +148,22 @@ func (w *writer) addRecords(req *write) error {
 		w.producer.add(to, r, size)
 		return nil
 	})
+}
+
+// addChange puts a key in the scope of the claimed one, and gives it the same ETag.
+func (w *writer) addChange(claimed change, r *commit.Record) error {
+	c := change{key: scopeOf(claimed.key) + string(r.Key)}
+	if c.key == claimed.key || scopeOf(c.key) != scopeOf(claimed.key) {
+		return refusef("key %q is the claimed one, or leaves its scope", c.key)
+	}
+	if r.Value != nil {
+		c.entry = entry{value: bytes.Clone(r.Value), etag: claimed.etag}
+	}
+	if err := c.checkLimits(); err != nil {
+		return commit.Refuse(err)
+	}
+	w.change(c)
+	return nil
 }
 
 // send calls done when the brokers have answered for all that was unsent.

@@ -18,10 +18,14 @@ type Runtime interface {
 	config.SecretStores
 	// ComponentType gives "" for a component that is not loaded.
 	ComponentType(name string) string
-	// Store commits a pipeline's effects: in one transaction if exactlyOnce, else one after the other.
-	Store(ctx context.Context, p *config.Pipeline, exactlyOnce bool) (pipeline.Store, error)
+	// Store commits a pipeline's effects: in one transaction if transactional, else one after the other.
+	Store(ctx context.Context, p *config.Pipeline, transactional bool) (pipeline.Store, error)
+	// Documents reaches the values of a state store that belong to no lane.
+	Documents(ctx context.Context, component string) (pipeline.Documents, error)
 	Close()
 }
 
 // positionKey puts each lane in a scope of its own.
-func positionKey(scope string) string { return "{" + scope + "}position" }
+func positionKey(scope string) string { return scopedKey(scope, "position") }
+
+func scopedKey(scope, key string) string { return "{" + scope + "}" + key }

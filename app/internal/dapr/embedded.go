@@ -1,7 +1,9 @@
 package dapr
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"log/slog"
@@ -68,11 +70,27 @@ func (e *Embedded) ComponentType(name string) string {
 // Store implements Runtime.
 func (e *Embedded) Store(ctx context.Context, p *config.Pipeline, _ bool) (pipeline.Store, error) {
 	for _, name := range p.Components() {
-		if err := e.load(ctx, e.resources.Component(name)); err != nil {
-			return nil, fmt.Errorf("component %s: %w", name, err)
+		if err := e.loadNamed(ctx, name); err != nil {
+			return nil, err
 		}
 	}
 	return &transactionalStore{caller: e, component: p.State.Component}, nil
+}
+
+// Documents implements Runtime.
+func (e *Embedded) Documents(ctx context.Context, component string) (pipeline.Documents, error) {
+	return documents{e, component}, e.loadNamed(ctx, component)
+}
+
+func (e *Embedded) loadNamed(ctx context.Context, name string) error {
+	component := e.resources.Component(name)
+	if component == nil {
+		return fmt.Errorf("there is no Component %q for this app; check its name, scopes and namespace", name)
+	}
+	if err := e.load(ctx, component); err != nil {
+		return fmt.Errorf("component %s: %w", name, err)
+	}
+	return nil
 }
 
 func (e *Embedded) load(ctx context.Context, component *config.Component) error {
@@ -150,13 +168,28 @@ func (e *Embedded) Close() {
 	}
 }
 
-func (e *Embedded) getState(ctx context.Context, store, key string) ([]byte, string, error) {
+func (e *Embedded) getState(ctx context.Context, store, key string, metadata map[string]string) ([]byte, string, error) {
 	in := e.instance(store)
-	got, err := in.store.Get(ctx, &state.GetRequest{Key: e.app.keyPrefix(store, in.metadata) + key})
-	if err != nil || got.ETag == nil {
+	got, err := in.store.Get(ctx, &state.GetRequest{Key: e.app.keyPrefix(store, in.metadata) + key, Metadata: metadata})
+	if err != nil {
 		return nil, "", err
 	}
-	return got.Data, *got.ETag, nil
+	return got.Data, *cmp.Or(got.ETag, new("")), nil
+}
+
+func (e *Embedded) swapState(ctx context.Context, store, key, etag string, value []byte) (err error) {
+	in := e.instance(store)
+	key = e.app.keyPrefix(store, in.metadata) + key
+	switch {
+	case value != nil:
+		err = in.store.Set(ctx, &state.SetRequest{Key: key, Value: value, ETag: &etag, Options: state.SetStateOption{Concurrency: state.FirstWrite}})
+	case etag != "":
+		err = in.store.Delete(ctx, &state.DeleteRequest{Key: key, ETag: &etag})
+	}
+	if errors.As(err, new(*state.ETagError)) {
+		return errChanged
+	}
+	return err
 }
 
 func (e *Embedded) saveCall(ctx context.Context, store, key string, packed []byte) error {

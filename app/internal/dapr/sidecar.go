@@ -97,15 +97,20 @@ func (s *Sidecar) Secret(ctx context.Context, store, name, key string) (string, 
 }
 
 // Store implements Runtime.
-func (s *Sidecar) Store(_ context.Context, p *config.Pipeline, exactlyOnce bool) (pipeline.Store, error) {
+func (s *Sidecar) Store(_ context.Context, p *config.Pipeline, transactional bool) (pipeline.Store, error) {
 	name := p.State.Component
-	if exactlyOnce {
+	if transactional {
 		return &transactionalStore{caller: s, component: name}, nil
 	}
 	if !slices.Contains(s.component(name).GetCapabilities(), string(state.FeatureETag)) {
 		return nil, fmt.Errorf("state store %s has no ETags, so an old owner could move a position; use one that has", name)
 	}
 	return &stockStore{sidecar: s, component: name}, nil
+}
+
+// Documents implements Runtime.
+func (s *Sidecar) Documents(_ context.Context, component string) (pipeline.Documents, error) {
+	return documents{s, component}, nil
 }
 
 // checkTakesCalls keeps a packed call from a component that would take it for an ordinary message.
@@ -122,12 +127,27 @@ func (s *Sidecar) checkTakesCalls(ctx context.Context, name string) error {
 	return nil
 }
 
-func (s *Sidecar) getState(ctx context.Context, store, key string) ([]byte, string, error) {
-	item, err := s.client.GetStateWithConsistency(ctx, store, key, nil, daprclient.StateConsistencyStrong)
+func (s *Sidecar) getState(ctx context.Context, store, key string, metadata map[string]string) ([]byte, string, error) {
+	item, err := s.client.GetStateWithConsistency(ctx, store, key, metadata, daprclient.StateConsistencyStrong)
 	if err != nil {
 		return nil, "", s.explain(ctx, err)
 	}
 	return item.Value, item.Etag, nil
+}
+
+func (s *Sidecar) swapState(ctx context.Context, store, key, etag string, value []byte) (err error) {
+	switch {
+	case value != nil:
+		err = s.client.SaveStateWithETag(ctx, store, key, value, etag, nil,
+			daprclient.WithConcurrency(daprclient.StateConcurrencyFirstWrite), daprclient.WithConsistency(daprclient.StateConsistencyStrong))
+	case etag != "":
+		err = s.client.DeleteStateWithETag(ctx, store, key, &daprclient.ETag{Value: etag}, nil,
+			&daprclient.StateOptions{Concurrency: daprclient.StateConcurrencyFirstWrite, Consistency: daprclient.StateConsistencyStrong})
+	}
+	if status.Code(err) == codes.Aborted {
+		return errChanged
+	}
+	return s.explain(ctx, err)
 }
 
 func (s *Sidecar) saveCall(ctx context.Context, store, key string, packed []byte) error {

@@ -3,6 +3,7 @@ package dapr
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"reflect"
 	"slices"
@@ -10,8 +11,6 @@ import (
 
 	runtimev1 "github.com/dapr/dapr/pkg/proto/runtime/v1"
 	daprclient "github.com/dapr/go-sdk/client"
-	"google.golang.org/grpc/codes"
-	"google.golang.org/grpc/status"
 
 	"sluice/app/internal/pipeline"
 	"sluice/app/internal/record"
@@ -31,15 +30,17 @@ type stockStore struct {
 }
 
 func (s *stockStore) Position(ctx context.Context, scope string) (record.Position, error) {
-	value, _, err := s.sidecar.getState(ctx, s.component, positionKey(scope))
+	value, _, err := s.sidecar.getState(ctx, s.component, positionKey(scope), nil)
 	return value, commit.ParseError(err)
 }
+
+func (s *stockStore) State(string) pipeline.State { return nil }
 
 // Claim cannot shut out the last owner. Whichever saves second finds the ETag changed.
 func (s *stockStore) Claim(ctx context.Context, scope string) (pipeline.Committer, record.Position, error) {
 	c := &stockClaim{stockStore: s, key: positionKey(scope), previous: make(chan error, 1)}
 	c.previous <- nil
-	value, etag, err := s.sidecar.getState(ctx, s.component, c.key)
+	value, etag, err := s.sidecar.getState(ctx, s.component, c.key, nil)
 	c.etag = etag
 	return c, value, commit.ParseError(err)
 }
@@ -110,15 +111,14 @@ func (c *stockClaim) explainBulk(ctx context.Context, topic commit.Topic, chunk 
 }
 
 func (c *stockClaim) save(ctx context.Context, position record.Position) error {
-	err := c.sidecar.client.SaveStateWithETag(ctx, c.component, c.key, position, c.etag, nil,
-		daprclient.WithConcurrency(daprclient.StateConcurrencyFirstWrite), daprclient.WithConsistency(daprclient.StateConsistencyStrong))
-	if err != nil && status.Code(err) != codes.Aborted {
-		return c.sidecar.explain(ctx, err)
+	err := c.sidecar.swapState(ctx, c.component, c.key, c.etag, position)
+	if err != nil && !errors.Is(err, errChanged) {
+		return err
 	}
 	if err == nil {
 		// No write returns its ETag.
 		var stored []byte
-		if stored, c.etag, err = c.sidecar.getState(ctx, c.component, c.key); err != nil || sameJSON(stored, position) {
+		if stored, c.etag, err = c.sidecar.getState(ctx, c.component, c.key, nil); err != nil || sameJSON(stored, position) {
 			return err
 		}
 	}
@@ -128,5 +128,5 @@ func (c *stockClaim) save(ctx context.Context, position record.Position) error {
 // sameJSON allows for document stores, which give a value back in their own layout.
 func sameJSON(a, b []byte) bool {
 	var first, second any
-	return json.Unmarshal(a, &first) == nil && json.Unmarshal(b, &second) == nil && reflect.DeepEqual(first, second)
+	return len(a)+len(b) == 0 || json.Unmarshal(a, &first) == nil && json.Unmarshal(b, &second) == nil && reflect.DeepEqual(first, second)
 }

@@ -14,7 +14,7 @@ import (
 
 // caller carries commit.Calls to the kafka-txn components.
 type caller interface {
-	getState(ctx context.Context, store, key string) (value []byte, etag string, err error)
+	stateReader
 	saveCall(ctx context.Context, store, key string, packed []byte) error
 	publishCall(ctx context.Context, to commit.Topic, packed []byte) error
 }
@@ -26,9 +26,11 @@ type transactionalStore struct {
 }
 
 func (s *transactionalStore) Position(ctx context.Context, scope string) (record.Position, error) {
-	value, _, err := s.caller.getState(ctx, s.component, positionKey(scope))
+	value, _, err := s.caller.getState(ctx, s.component, positionKey(scope), nil)
 	return value, commit.ParseError(err)
 }
+
+func (s *transactionalStore) State(scope string) pipeline.State { return laneState{s, scope} }
 
 func (s *transactionalStore) Claim(ctx context.Context, scope string) (pipeline.Committer, record.Position, error) {
 	c := &claim{store: s, key: positionKey(scope), id: rand.Text(), topics: map[int]func() error{}}
@@ -36,7 +38,7 @@ func (s *transactionalStore) Claim(ctx context.Context, scope string) (pipeline.
 	if err := c.send(ctx, &commit.Call{Kind: commit.KindClaim}, nil); err != nil {
 		return nil, nil, err
 	}
-	value, etag, err := s.caller.getState(ctx, s.component, c.key)
+	value, etag, err := s.caller.getState(ctx, s.component, c.key, nil)
 	if err == nil && etag != c.id {
 		err = fmt.Errorf("%w another replica claimed the partition too", commit.ErrFenced)
 	}

@@ -43,6 +43,9 @@ func (b *Budget) commitBytes() int {
 	return min(max(b.laneBytes()/2, minCommitBytes), maxCommitBytes)
 }
 
+// windowBytes is what a lane may hold of records that a Worker has not finished.
+func (b *Budget) windowBytes() int { return 4 * b.laneBytes() }
+
 func (b *Budget) readBytes() int { return min(b.commitBytes(), maxReadBytes) }
 
 // commitTime reserves a commit and gives its time.

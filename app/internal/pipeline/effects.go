@@ -2,12 +2,16 @@ package pipeline
 
 import (
 	"fmt"
+	"math"
 	"slices"
 	"sync"
 
 	"sluice/app/internal/record"
 	"sluice/components/commit"
 )
+
+// maxTogetherBytes leaves room for a lane's ledger in a call of 4 MiB, which is daprd's default limit.
+const maxTogetherBytes = 3 << 20
 
 // Effects is what one commit writes, all or none.
 type Effects struct {
@@ -17,7 +21,9 @@ type Effects struct {
 	// Position is empty until something has been read.
 	Position record.Position
 
-	room int
+	room        int
+	tally       Tally
+	afterCommit []func()
 }
 
 // Topic is where a sink publishes to.
@@ -46,22 +52,72 @@ func (e *Effects) Publish(to *Topic, r *commit.Record) error {
 	return nil
 }
 
+// Set stores a value under a key of the lane's State, or deletes the key if value is nil. It gives
+// ErrFull or a BadRecordError.
+func (e *Effects) Set(key, value []byte) error {
+	if len(key) > commit.MaxOwnKeyBytes || len(value) > commit.MaxValueBytes {
+		return &BadRecordError{fmt.Errorf("its state has a key of %d bytes and a value of %d, and the limits are %d and %d; store less",
+			len(key), len(value), commit.MaxOwnKeyBytes, commit.MaxValueBytes)}
+	}
+	if len(e.Records)+len(key)+len(value) > e.room && len(e.Records) > 0 {
+		return ErrFull
+	}
+	e.set(key, value)
+	return nil
+}
+
+func (e *Effects) set(key, value []byte) {
+	e.Records = commit.AppendRecord(e.Records, &commit.Record{Topic: commit.StateTopic, Key: key, Value: value})
+}
+
+// Together keeps all that add publishes and sets, or none of it.
+func (e *Effects) Together(add func() error) error {
+	room, records, topics := e.room, len(e.Records), len(e.Topics)
+	e.room = math.MaxInt
+	err := add()
+	e.room = room
+	switch size := len(e.Records) - records; {
+	case err != nil:
+	case size > maxTogetherBytes:
+		err = &BadRecordError{fmt.Errorf("its effects come to %d bytes, and one commit takes %d; make fewer or smaller ones", size, maxTogetherBytes)}
+	case size > 0 && records > 0 && len(e.Records) > room:
+		err = ErrFull
+	}
+	if err != nil {
+		e.Records, e.Topics = e.Records[:records], e.Topics[:topics]
+	}
+	return err
+}
+
+// AfterCommit has the loop call do once these effects hold. After a failure it is never called.
+func (e *Effects) AfterCommit(do func()) { e.afterCommit = append(e.afterCommit, do) }
+
 var spareEffects = sync.Pool{New: func() any { return new(Effects) }}
 
-func newEffects(room int) *Effects {
+// NewEffects makes empty effects with room for about that many bytes.
+func NewEffects(room int) *Effects {
 	e := spareEffects.Get().(*Effects)
 	*e = Effects{Records: e.Records[:0], Topics: e.Topics[:0], room: room}
 	return e
 }
 
 // Topics numbers the topics of one lane, and remembers the limits that refused commits taught it.
-type Topics struct{ all []*Topic }
+type Topics struct {
+	all    []*Topic
+	byName map[commit.Topic]*Topic
+}
 
-// Add gives a topic its number.
+// Add gives a topic its number, the same each time.
 func (t *Topics) Add(topic commit.Topic) *Topic {
-	topic.Index = len(t.all)
-	t.all = append(t.all, &Topic{Topic: topic, Limit: commit.MaxRecordBytes})
-	return t.all[topic.Index]
+	if t.byName == nil {
+		t.byName = map[commit.Topic]*Topic{}
+	}
+	if t.byName[topic] == nil {
+		added := &Topic{Topic: topic, Limit: commit.MaxRecordBytes}
+		added.Index = len(t.all)
+		t.all, t.byName[topic] = append(t.all, added), added
+	}
+	return t.byName[topic]
 }
 
 // learn reports whether the limit is news, so that trying again can turn out differently.

@@ -2,6 +2,7 @@ package pipeline
 
 import (
 	"errors"
+	"fmt"
 
 	"sluice/app/internal/record"
 	"sluice/components/commit"
@@ -24,6 +25,8 @@ func IsStop(err error) bool { return errors.As(err, new(stopError)) }
 // GapError says that the log no longer holds a position: retention passed it, or the log was
 // truncated or recreated.
 type GapError struct {
+	// Partition is empty unless the lane is Divisible.
+	Partition string
 	// Reason names the log and both offsets.
 	Reason string
 	// Resume is where reading goes on under onGap: continue.
@@ -31,6 +34,30 @@ type GapError struct {
 }
 
 func (e *GapError) Error() string { return e.Reason }
+
+// PartitionError, inside Stop, stops one partition. The others of a Divisible lane go on.
+type PartitionError struct {
+	Partition string
+	// BadRecord is set if a record is the cause.
+	BadRecord *BadRecord
+	Err       error
+}
+
+func (e *PartitionError) Error() string { return e.Err.Error() }
+func (e *PartitionError) Unwrap() error { return e.Err }
+
+// RangeError refuses an offset outside a log.
+type RangeError struct {
+	Partition          string
+	Offset, First, End int64
+}
+
+func (e *RangeError) Error() string {
+	return fmt.Sprintf("%s has no offset %d; choose one from %d to %d", e.Partition, e.Offset, e.First, e.End)
+}
+
+// ErrNoPartition says that a source has no partition of some name.
+var ErrNoPartition = errors.New(`there is no such partition; "sluice status" lists them`)
 
 // BadRecordError is a sink's refusal of one record. It is never an outage.
 type BadRecordError struct{ Cause error }

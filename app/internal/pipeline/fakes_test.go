@@ -1,9 +1,11 @@
 package pipeline_test
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"log/slog"
+	"maps"
 	"math"
 	"strconv"
 	"sync"
@@ -56,6 +58,10 @@ func (l *fakeLog) Start(context.Context) (record.Position, error) {
 		return positionAt(len(l.from(0))), nil
 	}
 	return positionAt(0), nil
+}
+
+func (l *fakeLog) Seek(_ context.Context, _ record.Position, _ string, to pipeline.Target) (record.Position, error) {
+	return positionAt(int(to.Offset)), nil
 }
 
 func (l *fakeLog) Offsets(position record.Position) (record.Offsets, error) {
@@ -137,8 +143,12 @@ func (s fakeSink) Write(_ context.Context, records []record.Record, effects *pip
 	return len(records), nil
 }
 
-func sinkTo(topic string) func(*pipeline.Topics) pipeline.Sink {
-	return func(topics *pipeline.Topics) pipeline.Sink { return fakeSink{topics.Add(commit.Topic{Name: topic})} }
+func sinkTo(topic string) func(*pipeline.Session) pipeline.Sink {
+	return func(s *pipeline.Session) pipeline.Sink { return fakeSink{s.Topics.Add(commit.Topic{Name: topic})} }
+}
+
+func mainSink(_ context.Context, s *pipeline.Session) (pipeline.Sink, error) {
+	return sinkTo("out")(s), nil
 }
 
 // fakeStore is a transactional store.
@@ -151,6 +161,7 @@ type fakeStore struct {
 
 	mu           sync.Mutex
 	positions    map[string]record.Position
+	values       map[string][]byte
 	owners       map[string]*fakeClaim
 	topics       map[string][]string
 	transactions int
@@ -159,7 +170,7 @@ type fakeStore struct {
 }
 
 func newFakeStore() *fakeStore {
-	return &fakeStore{limit: math.MaxInt, delay: time.Millisecond, positions: map[string]record.Position{}, owners: map[string]*fakeClaim{}, topics: map[string][]string{}}
+	return &fakeStore{limit: math.MaxInt, delay: time.Millisecond, positions: map[string]record.Position{}, values: map[string][]byte{}, owners: map[string]*fakeClaim{}, topics: map[string][]string{}}
 }
 
 func (s *fakeStore) locked(do func()) {
@@ -178,10 +189,26 @@ func (s *fakeStore) Position(_ context.Context, scope string) (position record.P
 	return position, nil
 }
 
+func (s *fakeStore) State(scope string) pipeline.State { return fakeState{s, scope} }
+
+type fakeState struct {
+	store *fakeStore
+	scope string
+}
+
+func (s fakeState) Get(_ context.Context, key string) (value []byte, _ error) {
+	s.store.locked(func() { value = s.store.values[s.scope+key] })
+	return value, nil
+}
+
+func (fakeState) Scan(context.Context, string, func(string, []byte) error) error {
+	return errors.ErrUnsupported
+}
+
 func (s *fakeStore) Claim(_ context.Context, scope string) (pipeline.Committer, record.Position, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.owners[scope] = &fakeClaim{store: s, scope: scope, open: map[string][]string{}, previous: make(chan struct{})}
+	s.owners[scope] = &fakeClaim{store: s, scope: scope, values: map[string][]byte{}, open: map[string][]string{}, previous: make(chan struct{})}
 	close(s.owners[scope].previous)
 	return s.owners[scope], s.positions[scope], nil
 }
@@ -190,6 +217,7 @@ type fakeClaim struct {
 	store    *fakeStore
 	scope    string
 	open     map[string][]string
+	values   map[string][]byte
 	previous chan struct{}
 }
 
@@ -228,6 +256,10 @@ func (c *fakeClaim) write(effects *pipeline.Effects, more bool) (err error) {
 		}
 	}
 	if refusal := commit.EachRecord(effects.Records, func(r *commit.Record) error {
+		if r.Topic == commit.StateTopic {
+			c.values[c.scope+string(r.Key)] = bytes.Clone(r.Value)
+			return nil
+		}
 		if r.Size() > s.limit {
 			return &commit.TooLargeError{Topic: r.Topic, Limit: s.limit}
 		}
@@ -245,6 +277,7 @@ func (c *fakeClaim) write(effects *pipeline.Effects, more bool) (err error) {
 			s.topics[name] = append(s.topics[name], values...)
 		}
 		clear(c.open)
+		maps.Copy(s.values, c.values)
 		s.positions[c.scope] = effects.Position
 		s.transactions++
 	}
@@ -253,7 +286,7 @@ func (c *fakeClaim) write(effects *pipeline.Effects, more bool) (err error) {
 
 func newPipeline(store *fakeStore, lanes ...pipeline.Lane) *pipeline.Pipeline {
 	return &pipeline.Pipeline{
-		Name: "p", Source: fakeSource(lanes), NewSink: sinkTo("out"), Store: store,
+		Name: "p", Source: fakeSource(lanes), NewSink: mainSink, Store: store,
 		Budget: pipeline.NewBudget(), Log: slog.New(slog.DiscardHandler),
 	}
 }

@@ -12,6 +12,7 @@ import (
 
 	"sluice/app/internal/record"
 	"sluice/components/commit"
+	"sluice/components/wait"
 )
 
 // rivalPoll is how often a lane that another replica writes looks at the stored position.
@@ -24,14 +25,17 @@ var (
 
 // lane decides when to run a session, and what to do about how it ended.
 type lane struct {
-	pipeline         *Pipeline
-	source           Lane
-	scope            string
-	sink, deadLetter Sink
-	topics           Topics
-	log              *slog.Logger
-	deadLetterLog    rate.Sometimes
-	progress         progress
+	pipeline     *Pipeline
+	source       Lane
+	scope        string
+	topics       Topics
+	log          *slog.Logger
+	badRecordLog rate.Sometimes
+	progress     progress
+
+	controls Controls
+	stopped  map[string]error // the partitions that a Divisible lane goes on without
+	endTurn  func()           // has obey begin again
 
 	end      record.Offsets // set under UntilEnd
 	failures int            // since the last commit
@@ -41,8 +45,10 @@ type lane struct {
 func (l *lane) run(ctx context.Context) error {
 	err := l.persist(ctx, l.own)
 	if errors.Is(err, errReachedEnd) {
-		l.log.Info("reached the end", "offsets", l.end)
-		return nil
+		if err = l.whyHeld(); err == nil {
+			l.log.Info("reached the end", "offsets", l.end)
+			return nil
+		}
 	}
 	return fmt.Errorf("partition %s: %w", l.source.Name(), err)
 }
@@ -84,8 +90,10 @@ func (l *lane) own(ctx context.Context) (err error) {
 	owned, release, err := l.acquire(ctx)
 	if err == nil {
 		defer release()
+		l.progress.own(true)
+		defer l.progress.own(false)
 		l.progress.setUnlessFailing(Starting)
-		err = l.persist(owned, l.attempt)
+		err = l.persist(owned, l.obey)
 	}
 	switch {
 	case errors.Is(context.Cause(ctx), errReachedEnd):
@@ -113,6 +121,10 @@ func (l *lane) acquire(ctx context.Context) (context.Context, func(), error) {
 // attempt runs one session. After any error the next one resumes from the stored position.
 func (l *lane) attempt(ctx context.Context) error {
 	err := runSession(ctx, l)
+	l.progress.trouble(l.log, nil)
+	if l.stopPartition(err) {
+		return nil
+	}
 	if tooLarge, ok := errors.AsType[*commit.TooLargeError](err); ok {
 		if l.topics.learn(tooLarge) {
 			return nil
@@ -133,7 +145,7 @@ func (l *lane) attempt(ctx context.Context) error {
 func (l *lane) standBy(ctx context.Context, fenced error) error {
 	_, last := l.progress.get()
 	l.failures++
-	for wait := rivalPoll << min(l.failures, 4) / 4; sleep(ctx, jitter(wait)); wait = max(wait, rivalPoll) {
+	for pause := rivalPoll << min(l.failures, 4) / 4; sleep(ctx, wait.Jitter(pause)); pause = max(pause, rivalPoll) {
 		stored, err := l.pipeline.Store.Position(ctx, l.scope)
 		switch {
 		case err != nil:
@@ -158,19 +170,21 @@ func (l *lane) watchForEnd(ctx context.Context, end context.CancelCauseFunc) {
 		if status, _ := l.progress.get(); status.State != Standby {
 			continue
 		}
-		if stored, err := l.pipeline.Store.Position(ctx, l.scope); err == nil && l.isAtEnd(stored) {
+		if stored, err := l.pipeline.Store.Position(ctx, l.scope); err == nil && l.reaches(stored, func(string) bool { return false }) {
 			end(errReachedEnd)
 		}
 	}
 }
 
-func (l *lane) isAtEnd(position record.Position) bool {
+func (l *lane) isAtEnd(position record.Position) bool { return l.reaches(position, l.holds) }
+
+func (l *lane) reaches(position record.Position, excused func(partition string) bool) bool {
 	if l.end == nil || len(position) == 0 {
 		return false
 	}
 	offsets, err := l.source.Offsets(position)
 	for partition, end := range l.end {
-		if offsets[partition] < end {
+		if offsets[partition] < end && !excused(partition) {
 			return false
 		}
 	}

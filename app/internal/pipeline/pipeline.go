@@ -5,6 +5,7 @@ import (
 	"errors"
 	"log/slog"
 	"sync"
+	"sync/atomic"
 	"time"
 )
 
@@ -15,26 +16,38 @@ const lanePoll = 5 * time.Second
 type Pipeline struct {
 	Name   string
 	Source Source
-	// NewSink and NewDeadLetter make the sinks of one lane. The dead letter sink takes records
-	// whose Fault is set; if NewDeadLetter is nil, such a record stops its lane.
-	NewSink, NewDeadLetter func(*Topics) Sink
-	Store                  Store
-	Budget                 *Budget
-	Log                    *slog.Logger
+	// NewTransform may be nil.
+	NewTransform func() Transform
+	// One of NewSink and NewWorker is set. Their context ends with the session.
+	NewSink   func(context.Context, *Session) (Sink, error)
+	NewWorker func(context.Context, *Session) (Worker, error)
+	// NewDeadLetter makes the sink of records whose Fault is set. If it is nil, such a record stops
+	// its partition, unless SkipBadRecords is set.
+	NewDeadLetter  func(*Session) Sink
+	SkipBadRecords bool
+	Store          Store
+	// Controls may be nil.
+	Controls ControlSource
+	Budget   *Budget
+	Log      *slog.Logger
 	// ContinueAtGap passes over records that the source has lost.
 	ContinueAtGap bool
 	// UntilEnd ends each lane once what it held at the start is committed, or once it stops.
 	UntilEnd bool
+	// CommitPeriod is the least time between a lane's commits while it has no backlog.
+	// PartitionRetry is how soon a Divisible lane tries a stopped partition again. Zero means the default.
+	CommitPeriod, PartitionRetry time.Duration
 
 	mu      sync.Mutex
 	listing progress
 	lanes   []*lane
+
+	observers atomic.Pointer[[]Observer]
 }
 
 // Run returns when ctx has ended and the lanes have drained. Only UntilEnd makes it return sooner
-// or give an error.
+// or give an error. The caller closes the Source.
 func (p *Pipeline) Run(ctx context.Context) error {
-	defer p.Source.Close()
 	var running sync.WaitGroup
 	err := p.discover(ctx, &running)
 	running.Wait()
@@ -82,14 +95,10 @@ func (p *Pipeline) discover(ctx context.Context, running *sync.WaitGroup) error 
 func (p *Pipeline) addLane(source Lane) *lane {
 	l := &lane{
 		pipeline: p, source: source,
-		scope: p.Name + "/" + source.Name(),
+		scope: p.Scope(source),
 		log:   p.Log.With("partition", source.Name()),
 	}
-	l.deadLetterLog.Interval = time.Second
-	l.sink = p.NewSink(&l.topics)
-	if p.NewDeadLetter != nil {
-		l.deadLetter = p.NewDeadLetter(&l.topics)
-	}
+	l.badRecordLog.Interval = time.Second
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.lanes = append(p.lanes, l)

@@ -81,8 +81,12 @@ func TestAQuietLaneCommitsAtOnceAndThenNothing(t *testing.T) {
 		require.Equal(t, []string{"one"}, store.topic("out"))
 		time.Sleep(time.Minute)
 		store.locked(func() { require.Equal(t, 2, store.transactions, "the start and the record") })
+		running := pipeline.Standing{State: pipeline.Running}
 		require.Equal(t, pipeline.Status{State: pipeline.Running, Lanes: []pipeline.LaneStatus{
-			{Name: "a", State: pipeline.Running, Offsets: record.Offsets{"a": 1}},
+			{
+				Name: "a", Standing: running, Rest: running, Held: map[string]pipeline.Standing{}, Owned: true, WaitsOn: pipeline.OnSource,
+				Offsets: record.Offsets{"a": 1}, Tally: pipeline.Tally{Records: 1, Bytes: 3}, Commits: 1,
+			},
 		}}, p.Status())
 	})
 }
@@ -122,7 +126,7 @@ func TestABadRecordStopsOnlyItsLane(t *testing.T) {
 			time.Sleep(100 * time.Millisecond)
 			status := p.Status()
 			require.Equal(t, pipeline.Stopped, status.State)
-			require.Contains(t, status.Lanes[0].Error, "bad record at offset 1 of a: unreadable; set deadLetter")
+			require.Contains(t, status.Lanes[0].Error, "bad record at offset 1 of a: unreadable; pass it with \"sluice skip\", or set deadLetter")
 			require.Equal(t, pipeline.Running, status.Lanes[1].State)
 		}
 		require.Equal(t, []string{"1", "b1"}, store.topic("out"))

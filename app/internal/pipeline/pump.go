@@ -1,9 +1,9 @@
 package pipeline
 
 import (
+	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"slices"
 	"time"
 
@@ -20,56 +20,74 @@ const (
 	settleTime = 2 * time.Second
 )
 
-// pump is the loop: it hands batches to the sink, and commits the effects with the position.
+// intake turns batches into effects.
+type intake interface {
+	wantsBatch() bool
+	accept(record.Batch)
+	// fill adds all that it can now, and sets the position if it added anything. An error ends the session.
+	fill(ctx context.Context, effects *Effects) (full bool, err error)
+	// wake receives when fill may have more to add.
+	wake() <-chan struct{}
+	// seal is called before effects are sent.
+	seal(*Effects)
+	// settled reports whether the session may end for this reason without waiting for more effects.
+	settled(ending error) bool
+	waitsOn() Wait
+	close()
+}
+
+// pump is the loop: it hands batches to the intake, and commits the effects with the position.
 // When records are few it commits them one round at a time. Under a backlog it keeps several
 // full commits in flight.
 type pump struct {
-	lane      *lane
-	budget    *Budget
-	committer Committer
+	*session
+	intake intake
+	budget *Budget
 
-	batch record.Batch // being written to the sink
-	taken int          // how many of its records are in effects
-	// pending is the effects being gathered. They are full if a batch is left waiting.
+	// pending is the effects being gathered.
 	pending *Effects
+	full    bool
 	// ending is returned once all that came before it is committed.
 	ending error
 
 	inFlight      []flight
 	inFlightBytes int
 	// unsealed is the position of the last commit sent, if it promised more.
-	unsealed  record.Position
-	sealBy    time.Time
-	notBefore time.Time
-	reserved  bool // notBefore is this lane's turn in the budget
+	unsealed record.Position
+	// landing and afterCommit gather the calls of the open transaction.
+	landing     Commit
+	afterCommit []func()
+	sealBy      time.Time
+	notBefore   time.Time
+	reserved    bool // notBefore is this lane's turn in the budget
 }
 
 type flight struct {
 	effects *Effects
 	more    bool
+	sentAt  time.Time
 	result  <-chan error
 }
 
-func newPump(l *lane, committer Committer) *pump {
-	budget := l.pipeline.Budget
-	return &pump{lane: l, budget: budget, committer: committer, pending: newEffects(budget.commitBytes())}
+func newPump(s *session, in intake) *pump {
+	budget := s.pipeline.Budget
+	return &pump{session: s, intake: in, budget: budget, pending: NewEffects(budget.commitBytes())}
 }
 
-func (p *pump) run(ctx context.Context, reads <-chan read) error {
-	defer p.dropBatch()
+// run stops taking batches when reading ends.
+func (p *pump) run(ctx context.Context, reading <-chan struct{}, reads <-chan read) error {
 	timer := time.NewTimer(settleTime)
 	defer timer.Stop()
 	for {
 		p.fill(ctx)
-		full := p.batch != nil
 		unsent := len(p.pending.Position) > 0 || len(p.unsealed) > 0
 		var due <-chan time.Time
 		switch now := time.Now(); {
-		case full && p.hasRoom():
+		case p.full && p.hasRoom():
 			p.send(ctx, len(p.unsealed) == 0 || now.Before(p.sealBy))
 			continue
 		case len(p.inFlight) > 0:
-		case !unsent && p.ending != nil:
+		case !unsent && p.ending != nil && p.intake.settled(p.ending):
 			return p.ending
 		case !unsent:
 			timer.Reset(settleTime)
@@ -81,29 +99,44 @@ func (p *pump) run(ctx context.Context, reads <-chan read) error {
 			due = timer.C
 		}
 
-		incoming := reads
-		if full || p.ending != nil {
-			incoming = nil
+		var incoming <-chan read
+		if p.ending == nil && !p.full && p.intake.wantsBatch() {
+			incoming = reads
 		}
 		var oldest <-chan error
 		if len(p.inFlight) > 0 {
 			oldest = p.inFlight[0].result
+			p.progress.waitOn(OnCommit)
+		} else {
+			p.progress.waitOn(p.intake.waitsOn())
 		}
 		select {
 		case next := <-incoming:
-			if p.ending = next.err; next.err == nil {
-				p.batch, p.taken = next.batch, 0
+			if p.end(next.err); next.err == nil {
+				p.intake.accept(next.batch)
 			}
+		case <-reading:
+			reading = nil
+			p.end(context.Canceled)
+		case <-p.intake.wake():
 		case err := <-oldest:
 			if err != nil {
 				return err
 			}
 			p.land()
 		case <-due:
-			if !unsent {
-				p.lane.progress.set(Running)
+			if !unsent && p.intake.waitsOn() == OnSource {
+				p.progress.set(Running)
 			}
 		}
+	}
+}
+
+// end keeps the first reason, unless that is a gap, which waits for work that may now never finish.
+func (p *pump) end(reason error) {
+	if reason != nil && (p.ending == nil || errors.As(p.ending, new(*GapError))) {
+		p.ending = reason
+		p.intake.settled(reason)
 	}
 }
 
@@ -118,94 +151,64 @@ func (p *pump) isDue(now time.Time) bool {
 	return !now.Before(p.notBefore)
 }
 
-// fill writes the batch to the sink until it is used up, the effects are full or the lane must end.
 func (p *pump) fill(ctx context.Context) {
-	if p.batch == nil {
+	if p.full {
 		return
 	}
-	records := p.batch.Records()
-	before := p.taken
 	var err error
-	for p.taken < len(records) && err == nil {
-		var n int
-		n, err = p.write(ctx, records[p.taken:])
-		p.taken += n
-	}
-	if p.taken > before || err == nil {
-		p.pending.Position = p.batch.PositionAfter(p.taken)
-	}
-	if errors.Is(err, ErrFull) {
-		return
-	}
-	if err == nil && p.lane.isAtEnd(p.pending.Position) {
+	if p.full, err = p.intake.fill(ctx, p.pending); err == nil && !p.full && p.ending == nil && p.isAtEnd(p.pending.Position) {
 		err = errReachedEnd
 	}
-	p.ending = err
-	p.dropBatch()
-}
-
-// write takes the good records at the start of records, or else one bad one.
-func (p *pump) write(ctx context.Context, records []record.Record) (int, error) {
-	good := 0
-	for good < len(records) && records[good].Fault == nil {
-		good++
-	}
-	if good > 0 {
-		n, err := p.lane.sink.Write(ctx, records[:good], p.pending)
-		if bad, ok := errors.AsType[*BadRecordError](err); ok {
-			records[n].Fault, err = bad.Cause, nil
-		}
-		return n, err
-	}
-	bad := &records[0]
-	where := fmt.Sprintf("bad record at offset %d of %s", bad.Offset, bad.Origin.Partition)
-	if p.lane.deadLetter == nil {
-		return 0, Stop(fmt.Errorf("%s: %w; set deadLetter to put such records aside", where, bad.Fault))
-	}
-	n, err := p.lane.deadLetter.Write(ctx, records[:1], p.pending)
-	if errors.As(err, new(*BadRecordError)) {
-		return 0, Stop(fmt.Errorf("%s cannot be put aside: %w", where, err))
-	}
-	if n > 0 {
-		p.lane.deadLetterLog.Do(func() { p.lane.log.Warn("putting a bad record aside", "offset", bad.Offset, "cause", bad.Fault) })
-	}
-	return n, err
-}
-
-func (p *pump) dropBatch() {
-	if p.batch != nil {
-		p.batch.Release()
-		p.batch = nil
-	}
+	p.end(err)
 }
 
 func (p *pump) send(ctx context.Context, more bool) {
-	effects := p.pending
+	effects, now := p.pending, time.Now()
+	p.intake.seal(effects)
 	if len(effects.Position) == 0 {
 		effects.Position = p.unsealed
 	}
 	if len(p.unsealed) == 0 {
-		p.sealBy = time.Now().Add(maxTransactionAge)
+		p.sealBy = now.Add(maxTransactionAge)
 	}
 	p.unsealed = nil
 	if more {
 		p.unsealed = effects.Position
 	}
 	p.inFlightBytes += len(effects.Records)
-	p.inFlight = append(p.inFlight, flight{effects, more, p.committer.Commit(ctx, effects, more)})
-	p.pending, p.reserved = newEffects(p.budget.commitBytes()), false
+	p.inFlight = append(p.inFlight, flight{effects, more, now, p.committer.Commit(ctx, effects, more)})
+	p.pending, p.full, p.reserved = NewEffects(p.budget.commitBytes()), false, false
 }
 
 // land takes the success of the oldest commit. After a failure its memory may still be in use.
 func (p *pump) land() {
-	landed := p.inFlight[0]
+	landed, now := p.inFlight[0], time.Now()
+	effects := landed.effects
+	defer spareEffects.Put(effects)
 	p.inFlight = slices.Delete(p.inFlight, 0, 1)
-	p.inFlightBytes -= len(landed.effects.Records)
-	p.notBefore = time.Now().Add(commitGap)
-	if !landed.more {
-		p.lane.failures = 0
-		p.lane.progress.moveTo(landed.effects.Position)
-		p.lane.progress.set(Running)
+	p.inFlightBytes -= len(effects.Records)
+	p.notBefore = now.Add(cmp.Or(p.pipeline.CommitPeriod, commitGap))
+	p.landing.add(effects.tally)
+	for _, topic := range effects.Topics {
+		if !slices.Contains(p.landing.Topics, topic.Name) {
+			p.landing.Topics = append(p.landing.Topics, topic.Name)
+		}
 	}
-	spareEffects.Put(landed.effects)
+	p.afterCommit = append(p.afterCommit, effects.afterCommit...)
+	if landed.more {
+		return
+	}
+	p.failures = 0
+	p.progress.committed(effects.Position, p.landing.Tally)
+	if p.acknowledger != nil {
+		p.acknowledger.Committed(effects.Position)
+	}
+	for _, do := range p.afterCommit {
+		do()
+	}
+	p.landing.Took = now.Sub(landed.sentAt)
+	for _, o := range p.pipeline.observing() {
+		o.Committed(p.source.Name(), &p.landing)
+	}
+	p.landing, p.afterCommit = Commit{Topics: p.landing.Topics[:0]}, nil
 }

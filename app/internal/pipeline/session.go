@@ -12,6 +12,17 @@ import (
 // drainTimeout bounds the last commit after a stop. The Dapr CLI kills an app 5 s after SIGTERM.
 const drainTimeout = 4 * time.Second
 
+// session is a lane from a claim until the first error.
+type session struct {
+	*lane
+	committer Committer
+	state     State
+
+	deadLetter   Sink
+	acknowledger Acknowledger
+	refuser      Refuser
+}
+
 // runSession claims a lane and moves its records until the first error. When ctx ends, it
 // commits what it has read.
 func runSession(ctx context.Context, l *lane) error {
@@ -19,60 +30,90 @@ func runSession(ctx context.Context, l *lane) error {
 	if err != nil {
 		return err
 	}
-	defer l.pipeline.Budget.join()()
+	s := &session{lane: l, committer: committer, state: l.pipeline.Store.State(l.scope)}
 	writing, stopWriting := context.WithCancel(context.WithoutCancel(ctx))
 	defer stopWriting()
 	defer context.AfterFunc(ctx, func() { time.AfterFunc(drainTimeout, stopWriting) })()
-	store := func(position record.Position) error {
-		return <-committer.Commit(writing, &Effects{Position: position}, false)
-	}
 
 	if len(position) == 0 {
 		// "next" and "last" move: without this, a restart before the first record would skip some.
 		if position, err = l.source.Start(ctx); err != nil {
 			return err
 		}
-		if err := store(position); err != nil {
+		if err := <-committer.Commit(writing, &Effects{Position: position}, false); err != nil {
 			return err
 		}
 	}
 	for {
 		l.progress.moveTo(position)
-		err := readFrom(ctx, writing, l, committer, position)
+		if l.isPaused() {
+			return l.rest(ctx)
+		}
+		err := s.readFrom(ctx, writing, position)
 		gap, isGap := errors.AsType[*GapError](err)
 		if !isGap {
 			return err
 		}
 		if !l.pipeline.ContinueAtGap {
-			return Stop(fmt.Errorf("%w; to go on with what the source holds, set onGap: continue", gap))
+			return Stop(&PartitionError{Partition: gap.Partition, Err: fmt.Errorf("%w; to go on with what the source holds, set onGap: continue", gap)})
 		}
 		l.log.Warn("going on after a gap", "gap", gap)
 		position = gap.Resume
-		if err := store(position); err != nil {
+		if err := jump(writing, committer, s.state, gap.Partition, position); err != nil {
 			return err
 		}
 	}
 }
 
-func readFrom(ctx, writing context.Context, l *lane, committer Committer, position record.Position) error {
-	offsets, err := l.source.Offsets(position)
+func (s *session) readFrom(ctx, writing context.Context, position record.Position) error {
+	offsets, err := s.source.Offsets(position)
 	if err != nil {
 		return err
 	}
 	// Opening comes before the check for the end: a recreated log may end below the position.
-	reader, err := l.source.Open(ctx, position)
+	reader, err := s.open(ctx, position)
 	if err != nil {
 		return err
 	}
 	defer reader.Close()
-	l.log.Info("resuming", "offsets", offsets)
-	if l.isAtEnd(position) {
+	s.log.Info("resuming", "offsets", offsets)
+	if s.isAtEnd(position) {
 		return errReachedEnd
 	}
-	l.progress.setUnlessFailing(Running)
-	reads, stop := readAhead(ctx, reader, l.pipeline.Budget)
+	s.acknowledger, _ = reader.(Acknowledger)
+	s.refuser, _ = reader.(Refuser)
+
+	writing, endSinks := context.WithCancel(writing)
+	defer endSinks()
+	in, err := s.newIntake(writing, position)
+	if err != nil {
+		return err
+	}
+	defer in.close()
+	defer s.pipeline.Budget.join()()
+	s.progress.setUnlessFailing(Running)
+	reads, stop := s.readAhead(ctx, reader)
 	defer stop()
-	return newPump(l, committer).run(writing, reads)
+	return newPump(s, in).run(writing, ctx.Done(), reads)
+}
+
+func (s *session) newIntake(ctx context.Context, from record.Position) (_ intake, err error) {
+	p := s.pipeline
+	about := &Session{Lane: s.source.Name(), Scope: s.scope, Topics: &s.topics, State: s.state, Log: s.log}
+	about.Trouble = func(err error) { s.progress.trouble(s.log, err) }
+	if p.NewDeadLetter != nil {
+		s.deadLetter = p.NewDeadLetter(about)
+	}
+	about.StopsAtBadRecord = s.stopsAtBadRecord()
+	if p.NewWorker == nil {
+		sink, err := p.NewSink(ctx, about)
+		return &direct{session: s, sink: sink}, err
+	}
+	w, err := newWindow(ctx, s, from)
+	if err == nil {
+		w.worker, err = p.NewWorker(ctx, about)
+	}
+	return w, err
 }
 
 // read is one result of Reader.Read.
@@ -81,14 +122,21 @@ type read struct {
 	err   error
 }
 
-// readAhead reads the next batch while the loop works on this one. Its last result is an error.
-func readAhead(ctx context.Context, reader Reader, budget *Budget) (reads <-chan read, stop func()) {
+// readAhead reads and transforms the next batch while the loop works on this one. It ends at its first error.
+func (s *session) readAhead(ctx context.Context, reader Reader) (reads <-chan read, stop func()) {
 	ctx, cancel := context.WithCancel(ctx)
+	var transform Transform
+	if s.pipeline.NewTransform != nil {
+		transform = s.pipeline.NewTransform()
+	}
 	results := make(chan read)
 	go func() {
 		defer close(results)
 		for ctx.Err() == nil {
-			batch, err := reader.Read(ctx, budget.readBytes())
+			batch, err := reader.Read(ctx, s.pipeline.Budget.readBytes())
+			if err == nil && transform != nil {
+				batch, err = transform.Apply(ctx, batch)
+			}
 			results <- read{batch, err}
 			if err != nil {
 				return

@@ -1,7 +1,9 @@
 package pipeline
 
 import (
+	"cmp"
 	"context"
+	"time"
 
 	"sluice/app/internal/record"
 )
@@ -26,6 +28,9 @@ type Lane interface {
 	Acquire(ctx context.Context, queued func()) (owned context.Context, release func(), err error)
 	// Start turns the configured start into a position that no longer moves.
 	Start(ctx context.Context) (record.Position, error)
+	// Seek gives a position like from, which may be empty, with one partition moved. It refuses an
+	// offset that the log does not hold and that is not its end, with a RangeError.
+	Seek(ctx context.Context, from record.Position, partition string, to Target) (record.Position, error)
 	// Open reads from a position. If the log no longer holds it, Open or a later Read gives a GapError.
 	Open(ctx context.Context, from record.Position) (Reader, error)
 	// Offsets tells where a position stands.
@@ -42,4 +47,48 @@ type Reader interface {
 	Read(ctx context.Context, maxBytes int) (record.Batch, error)
 	// Close does not invalidate unreleased batches.
 	Close()
+}
+
+// Target is a place in a partition: Time unless that is zero, else the next Offset to read.
+type Target struct {
+	Offset int64
+	Time   time.Time
+}
+
+// Divisible is a Lane of several partitions, some of which may be paused or stopped while the rest go on.
+type Divisible interface {
+	// OpenWithout is Open, but leaves some partitions where they stand.
+	OpenWithout(ctx context.Context, from record.Position, partitions []string) (Reader, error)
+}
+
+// Acknowledger is a Reader that wants to know what has been committed.
+type Acknowledger interface {
+	// Committed must not wait. It is called beside Read, and never after Close.
+	Committed(record.Position)
+}
+
+// Refuser is a Reader whose records come from senders who wait for an answer. It cannot replay
+// them, so a bad record goes back to its sender and stops nothing.
+type Refuser interface {
+	// Refuse must not wait. It is called beside Read, before the record's offset is committed.
+	Refuse(offset int64, cause error)
+}
+
+// LaneOf finds the lane that holds a partition.
+func LaneOf(ctx context.Context, source Source, partition string) (Lane, error) {
+	lanes, err := source.Lanes(ctx)
+	for _, lane := range lanes {
+		if _, divisible := lane.(Divisible); !divisible {
+			if lane.Name() == partition {
+				return lane, nil
+			}
+			continue
+		}
+		ends, endErr := lane.End(ctx)
+		if _, holds := ends[partition]; holds {
+			return lane, nil
+		}
+		err = cmp.Or(err, endErr)
+	}
+	return nil, cmp.Or(err, ErrNoPartition)
 }

@@ -1,44 +1,81 @@
 package pipeline
 
 import (
-	"cmp"
-	"log/slog"
-	"sync"
+	"time"
 
 	"sluice/app/internal/record"
 )
 
-// State is what a lane or a pipeline is doing.
-type State string
+// Condition is what a lane or a pipeline is doing.
+type Condition string
 
-// The states, from best to worst.
+// The conditions, from best to worst.
 const (
-	Running  State = "running"
-	Standby  State = "standby" // another replica owns the lane
-	Starting State = "starting"
-	Retrying State = "retrying" // waiting out an outage
-	Stopped  State = "stopped"  // waiting for a person
+	Running  Condition = "running"
+	Standby  Condition = "standby" // another replica owns the lane
+	Paused   Condition = "paused"
+	Starting Condition = "starting"
+	Retrying Condition = "retrying" // waiting out an outage
+	Stopped  Condition = "stopped"  // waiting for a person
 )
 
-var severity = map[State]int{Starting: 1, Retrying: 2, Stopped: 3}
+var severity = map[Condition]int{Starting: 1, Retrying: 2, Stopped: 3}
 
-// Healthy reports whether records move, here or in another replica.
-func (s State) Healthy() bool { return severity[s] == 0 }
+// Healthy reports whether nothing is wrong, here or in another replica.
+func (c Condition) Healthy() bool { return severity[c] == 0 }
 
-// Status is a pipeline at one moment. Its State is the worst of its own and its lanes'.
+// Worse gives c unless other is worse.
+func (c Condition) Worse(other Condition) Condition {
+	if severity[other] > severity[c] {
+		return other
+	}
+	return c
+}
+
+// Wait is what a running lane is waiting for.
+type Wait string
+
+// The waits.
+const (
+	OnSource Wait = "source"
+	OnSink   Wait = "sink"
+	OnCommit Wait = "commit"
+)
+
+// Status is a pipeline at one moment, in this replica. Its State is the worst of its own and its lanes'.
 type Status struct {
-	State State        `json:"state"`
+	State Condition    `json:"state"`
 	Error string       `json:"error,omitempty"`
 	Lanes []LaneStatus `json:"partitions"`
 }
 
-// LaneStatus is a lane at one moment.
+// LaneStatus is a lane at one moment. It is stopped if any of its partitions is.
 type LaneStatus struct {
-	Name  string `json:"name"`
-	State State  `json:"state"`
-	Error string `json:"error,omitempty"`
+	Name string `json:"name"`
+	Standing
+	// Held are the partitions of a Divisible lane that stand still while the rest go on.
+	Held map[string]Standing `json:"held,omitempty"`
+	// Rest is the state of those that go on.
+	Rest Standing `json:"-"`
+	// Owned says that the broker has given the lane to this replica.
+	Owned   bool `json:"owned"`
+	WaitsOn Wait `json:"waitsOn,omitempty"`
 	// Offsets are the last that this replica saw committed.
 	Offsets record.Offsets `json:"offsets,omitempty"`
+	// LastError stays after the lane has recovered.
+	LastError   string    `json:"lastError,omitempty"`
+	LastErrorAt time.Time `json:"lastErrorAt,omitzero"`
+	// The counts are this replica's, since the pipeline started.
+	Tally
+	Commits int64 `json:"commits"`
+	Errors  int64 `json:"errors"`
+}
+
+// Standing is a condition with its cause.
+type Standing struct {
+	State     Condition  `json:"state"`
+	Error     string     `json:"error,omitempty"`
+	BadRecord *BadRecord `json:"badRecord,omitempty"`
 }
 
 // Status may be called at any time.
@@ -54,62 +91,8 @@ func (p *Pipeline) Status() Status {
 			// An unreadable position is already the lane's error.
 			lane.Offsets, _ = l.source.Offsets(position)
 		}
-		if severity[lane.State] > severity[status.State] {
-			status.State = lane.State
-		}
+		status.State = status.State.Worse(lane.State)
 		status.Lanes = append(status.Lanes, lane)
 	}
 	return status
-}
-
-// progress is the part of a status that a loop keeps up to date.
-type progress struct {
-	mu       sync.Mutex
-	state    State
-	problem  string
-	position record.Position
-}
-
-func (p *progress) get() (LaneStatus, record.Position) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	return LaneStatus{State: cmp.Or(p.state, Starting), Error: p.problem}, p.position
-}
-
-func (p *progress) set(state State) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	p.state, p.problem = state, ""
-}
-
-// setUnlessFailing keeps a failure on show while the lane tries again.
-func (p *progress) setUnlessFailing(state State) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	if p.problem == "" {
-		p.state = state
-	}
-}
-
-func (p *progress) moveTo(position record.Position) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	p.position = position
-}
-
-// fail logs a problem once, however often it comes back.
-func (p *progress) fail(log *slog.Logger, err error) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	if p.problem == err.Error() {
-		return
-	}
-	p.problem = err.Error()
-	if needsPerson(err) {
-		p.state = Stopped
-		log.Error("stopped", "error", err)
-	} else {
-		p.state = Retrying
-		log.Warn("retrying", "error", err)
-	}
 }

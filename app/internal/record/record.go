@@ -9,11 +9,15 @@ type Header = struct{ Key, Value []byte }
 type Origin struct {
 	// Name is what $source stands for: the stream, super stream or topic.
 	Name string
-	// Partition is what users call this log in status, errors and commands: the stream.
+	// Partition is what users call this log in status, errors and commands: the stream, or topic-N.
 	Partition string
 	// Index is not negative and stays the same for this log. Modulo a topic's partition count,
 	// it places records that are not placed by key.
 	Index int32
+	// Siblings is how many partitions Name has, if a copy should have as many; else zero.
+	Siblings int32
+	// Compacted says that Name keeps only the last record of each key.
+	Compacted bool
 	// URI is the CloudEvents source. It holds no address, so it survives a move of the broker.
 	URI string
 	// EventType is the CloudEvents type when the pipeline sets none.
@@ -38,6 +42,16 @@ type Record struct {
 	Attributes []Header
 	// Fault marks a bad record: the source could not read it. Value then holds the bytes as stored.
 	Fault error
+	// Decoded is set for a sink that takes values in place of bytes.
+	Decoded *Decoded
+	// Original is the record as the source gave it, if this one is a transformed copy.
+	Original *Record
+}
+
+// Annotated is a Fault that has more to tell a dead letter's reader.
+type Annotated interface {
+	error
+	Headers() []Header
 }
 
 // Position is where a lane resumes: JSON with a version, which only its source can read.

@@ -2,6 +2,7 @@ package pubsub
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"strconv"
 	"time"
@@ -58,7 +59,7 @@ func (d *DeadLetter) Write(_ context.Context, records []record.Record, effects *
 
 func (d *DeadLetter) causeHeaders(r *record.Record) []record.Header {
 	cause := r.Fault.Error()
-	return []record.Header{
+	headers := []record.Header{
 		header("sluice-error", cause[:min(len(cause), maxCauseBytes)]),
 		header("sluice-pipeline", d.pipeline),
 		header("sluice-source", r.Origin.URI),
@@ -66,6 +67,10 @@ func (d *DeadLetter) causeHeaders(r *record.Record) []record.Header {
 		header("sluice-offset", strconv.FormatInt(r.Offset, 10)),
 		header("sluice-time", time.UnixMilli(r.Time).UTC().Format(time.RFC3339Nano)),
 	}
+	if annotated, ok := errors.AsType[record.Annotated](r.Fault); ok {
+		headers = append(headers, annotated.Headers()...)
+	}
+	return headers
 }
 
 // cutToFit gives up the end of the value, then the message's headers, then its key. The whole

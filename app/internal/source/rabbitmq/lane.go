@@ -55,6 +55,33 @@ func (l *lane) Start(ctx context.Context) (record.Position, error) {
 	return at.encode(), nil
 }
 
+func (l *lane) Seek(ctx context.Context, _ record.Position, _ string, to pipeline.Target) (record.Position, error) {
+	m, err := l.member(ctx)
+	if err != nil {
+		return nil, l.explain(err)
+	}
+	if !to.Time.IsZero() {
+		at, err := m.resolve(ctx, config.Start{Kind: "time", Time: to.Time})
+		if err != nil {
+			return nil, l.explain(err)
+		}
+		return at.encode(), nil
+	}
+	var first, end, at position
+	for _, place := range []struct {
+		found *position
+		kind  string
+	}{{&first, "first"}, {&end, "next"}, {&at, "offset"}} {
+		if *place.found, err = m.resolve(ctx, config.Start{Kind: place.kind, Offset: max(to.Offset, 0)}); err != nil {
+			return nil, l.explain(err)
+		}
+	}
+	if at.Offset != to.Offset || to.Offset > end.Offset {
+		return nil, &pipeline.RangeError{Partition: l.name, Offset: to.Offset, First: first.Offset, End: end.Offset}
+	}
+	return at.encode(), nil
+}
+
 func (l *lane) End(ctx context.Context) (record.Offsets, error) {
 	m, err := l.member(ctx)
 	if err != nil {

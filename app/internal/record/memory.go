@@ -1,0 +1,28 @@
+package record
+
+// Memory lends the values of one batch their members and text, so that a record allocates nothing.
+type Memory struct {
+	members slab[Member]
+	text    slab[byte]
+}
+
+// Members gives an empty slice with room for n.
+func (m *Memory) Members(n int) []Member { return m.members.take(n) }
+
+// Text gives an empty slice with room for n.
+func (m *Memory) Text(n int) []byte { return m.text.take(n) }
+
+// Reset takes back all that was lent.
+func (m *Memory) Reset() { m.members, m.text = m.members[:0], m.text[:0] }
+
+type slab[T any] []T
+
+func (s *slab[T]) take(n int) []T {
+	if *s == nil || cap(*s)-len(*s) < n {
+		// What was lent stays where it is, and the next batch fits in the larger slab.
+		*s = make([]T, 0, max(2*cap(*s), n, 64))
+	}
+	start := len(*s)
+	*s = (*s)[:start+n]
+	return (*s)[start : start : start+n]
+}
