@@ -19,6 +19,7 @@ const (
 // arena is the brokers on which one contender runs at a time.
 type arena struct {
 	*stack.Brokers
+	dir   string // for contenders' files
 	names int
 }
 

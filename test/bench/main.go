@@ -7,6 +7,7 @@ import (
 	"flag"
 	"fmt"
 	"log"
+	"maps"
 	"os"
 	"os/signal"
 	"slices"
@@ -32,12 +33,14 @@ var allContenders = []string{connectName, sidecarName, embeddedName}
 type options struct {
 	records, rounds   int
 	least             time.Duration
+	scale             float64
 	contenders, parts []string
 }
 
 func main() {
-	o := options{contenders: allContenders, parts: []string{throughputPart, latencyPart}}
+	o := options{contenders: allContenders, parts: append([]string{throughputPart, latencyPart}, slices.Sorted(maps.Keys(jobs))...)}
 	flag.IntVar(&o.records, "records", 4_000_000, "records in the stream")
+	flag.Float64Var(&o.scale, "scale", 1, "of the other jobs' inputs; under 1, a run shows only that a job works")
 	flag.IntVar(&o.rounds, "rounds", 3, "measured runs of each contender")
 	flag.DurationVar(&o.least, "least", 5*time.Second, "a throughput run repeats the stream until it has measured this long")
 	subsetFlag(&o.contenders, "contenders")
@@ -82,9 +85,19 @@ func run(ctx context.Context, o options) error {
 		return err
 	}
 	defer a.Stop()
+	a.dir = dir.Path
+	if slices.Contains(o.parts, throughputPart) || slices.Contains(o.parts, latencyPart) {
+		if err := a.compareBridges(ctx, o); err != nil {
+			return err
+		}
+	}
+	return a.runJobs(ctx, o)
+}
+
+func (a *arena) compareBridges(ctx context.Context, o options) (err error) {
 	var peer *worker
 	if slices.Contains(o.contenders, connectName) {
-		if peer, err = startWorker(ctx, a.Brokers, dir.Path); err != nil {
+		if peer, err = startWorker(ctx, a.Brokers, a.dir); err != nil {
 			return err
 		}
 		defer peer.Kill()
@@ -92,8 +105,8 @@ func run(ctx context.Context, o options) error {
 	contenders := func(connectSettings map[string]string) map[string]contender {
 		return map[string]contender{
 			connectName:  connect{peer, connectSettings},
-			sidecarName:  sluice{replica.Sidecar, a.Brokers, dir.Path},
-			embeddedName: sluice{replica.Embedded, a.Brokers, dir.Path},
+			sidecarName:  sluice{replica.Sidecar, a.Brokers, a.dir},
+			embeddedName: sluice{replica.Embedded, a.Brokers, a.dir},
 		}
 	}
 

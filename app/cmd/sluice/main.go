@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
+	"slices"
 	"syscall"
 
 	"github.com/spf13/cobra"
@@ -41,5 +42,6 @@ exactly once. It runs as a Dapr app or on its own, from one folder of YAML.`,
 		return fmt.Errorf("%w; see %s --help", err, cmd.CommandPath())
 	})
 	root.AddCommand(newRunCommand(), newComponentsCommand(), newCheckCommand(), newSendCommand(), newVersionCommand())
+	root.AddCommand(slices.Concat(setupCommands(), operatorCommands(), topicCommands(), sagaCommands())...)
 	return root
 }

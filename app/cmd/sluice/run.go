@@ -4,11 +4,14 @@ import (
 	"context"
 	"fmt"
 	"log/slog"
+	"net"
 	"os"
+	"slices"
 
 	"github.com/spf13/cobra"
 
 	"sluice/app/internal/api"
+	"sluice/app/internal/assemble"
 	"sluice/app/internal/config"
 	"sluice/app/internal/dapr"
 	"sluice/app/internal/supervisor"
@@ -16,7 +19,7 @@ import (
 
 type runFlags struct {
 	resourceFlags
-	listen             string
+	listenFlags
 	embedded, untilEnd bool
 	appIDGiven         bool
 }
@@ -46,15 +49,28 @@ partition is starting, retrying or stopped, and gives the state of each.`,
 			return err
 		},
 	}
-	flags.register(cmd)
-	cmd.Flags().StringVar(&flags.listen, "listen", "127.0.0.1:8083", "`host:port` of the health endpoints")
+	flags.resourceFlags.register(cmd)
+	flags.listenFlags.register(cmd)
 	cmd.Flags().BoolVar(&flags.embedded, "embedded", false, "load the components in this process even if there is a sidecar")
 	cmd.Flags().BoolVar(&flags.untilEnd, "until-end", false, "exit once all that the sources hold now is committed, waiting out outages; exit 1 if a partition stops")
 	return cmd
 }
 
+// app is a running sluice, as its features see it.
+type app struct {
+	flags     *runFlags
+	server    *api.Server
+	pipelines *supervisor.Supervisor
+	mode      string
+}
+
+// feature starts one part of a running sluice. It may give a function that ends it, once the pipelines have drained.
+type feature func(ctx context.Context, a *app) (stop func(), err error)
+
+var features = []feature{startTelemetry, startOperator, startDashboard, startFiles}
+
 func (f *runFlags) run(ctx context.Context) error {
-	server, err := api.Listen(f.listen)
+	server, err := f.listen()
 	if err != nil {
 		return err
 	}
@@ -64,18 +80,33 @@ func (f *runFlags) run(ctx context.Context) error {
 		return err
 	}
 	defer runtime.Close()
-	settings, err := resources.Pipelines(ctx, runtime)
+	host, err := os.Hostname()
 	if err != nil {
 		return err
 	}
-	pipelines, err := supervisor.New(ctx, settings, supervisor.Options{Runtime: runtime, AppID: f.appID, UntilEnd: f.untilEnd, Log: slog.Default()})
-	if err != nil {
-		return err
+	_, port, _ := net.SplitHostPort(server.Address())
+	env := assemble.Env{Runtime: runtime, Resources: resources, AppID: f.appID, Replica: net.JoinHostPort(host, port), Log: slog.Default()}
+	a := &app{flags: f, server: server, pipelines: supervisor.New(ctx, env, f.untilEnd), mode: mode}
+	var stops []func()
+	defer func() {
+		a.pipelines.Close()
+		for _, stop := range slices.Backward(stops) {
+			stop()
+		}
+	}()
+	for _, start := range features {
+		stop, err := start(ctx, a)
+		if err != nil {
+			return err
+		}
+		if stop != nil {
+			stops = append(stops, stop)
+		}
 	}
-	server.Watch(pipelines)
+	server.Watch(a.pipelines)
 	slog.Info("sluice is up", "version", buildVersion(), "mode", mode, "appID", f.appID, "listen", server.Address())
 	defer slog.Info("sluice is down")
-	return pipelines.Run(ctx)
+	return a.pipelines.Wait()
 }
 
 func (f *runFlags) openRuntime(ctx context.Context) (_ *config.Resources, _ dapr.Runtime, mode string, _ error) {

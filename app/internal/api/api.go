@@ -16,6 +16,7 @@ import (
 // Server answers health checks.
 type Server struct {
 	http      http.Server
+	routes    *http.ServeMux
 	address   net.Addr
 	pipelines atomic.Pointer[supervisor.Supervisor]
 }
@@ -30,6 +31,8 @@ func Listen(address string) (*Server, error) {
 	routes := http.NewServeMux()
 	routes.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "alive") })
 	routes.HandleFunc("GET /readyz", s.ready)
+	routes.HandleFunc("/", s.ingress)
+	s.routes = routes
 	s.http = http.Server{Handler: routes, ReadTimeout: 10 * time.Second, WriteTimeout: 10 * time.Second, IdleTimeout: time.Minute}
 	go s.http.Serve(listener) //nolint:errcheck // It only ends by Close.
 	return s, nil
@@ -41,6 +44,19 @@ func (s *Server) Address() string { return s.address.String() }
 // Watch gives the pipelines to report on. Until then the server is not ready.
 func (s *Server) Watch(pipelines *supervisor.Supervisor) { s.pipelines.Store(pipelines) }
 
+// Handle adds a route, as http.ServeMux takes it.
+func (s *Server) Handle(pattern string, handler http.Handler) { s.routes.Handle(pattern, handler) }
+
+func (s *Server) ingress(w http.ResponseWriter, r *http.Request) {
+	if pipelines := s.pipelines.Load(); pipelines != nil {
+		if handler := pipelines.Ingress(r.URL.Path); handler != nil {
+			handler.ServeHTTP(w, r)
+			return
+		}
+	}
+	http.NotFound(w, r)
+}
+
 // Close drops all connections.
 func (s *Server) Close() { _ = s.http.Close() }
 
@@ -50,7 +66,9 @@ func (s *Server) ready(w http.ResponseWriter, _ *http.Request) {
 		Pipelines []supervisor.Status `json:"pipelines"`
 	}{Pipelines: []supervisor.Status{}}
 	if pipelines := s.pipelines.Load(); pipelines != nil {
-		answer.Pipelines = pipelines.Status()
+		for _, p := range pipelines.Pipelines() {
+			answer.Pipelines = append(answer.Pipelines, p.Status())
+		}
 		answer.Ready = !slices.ContainsFunc(answer.Pipelines, func(p supervisor.Status) bool { return !p.State.Healthy() })
 	}
 	w.Header().Set("Content-Type", "application/json")

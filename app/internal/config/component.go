@@ -9,13 +9,8 @@ import (
 	"sluice/components/kafkaconf"
 )
 
-// The component types that commit records and positions in one transaction.
-const (
-	PubSubKafkaTxn = kafkaconf.PubSubType
-	StateKafkaTxn  = kafkaconf.StateType
-)
-
-var kafkaTxnTypes = []string{PubSubKafkaTxn, StateKafkaTxn}
+// kafkaTxnTypes commit records and positions in one transaction.
+var kafkaTxnTypes = []string{kafkaconf.PubSubType, kafkaconf.StateType}
 
 // Component is a Dapr Component.
 type Component struct {

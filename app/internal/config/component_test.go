@@ -5,6 +5,8 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/require"
+
+	"sluice/components/kafkaconf"
 )
 
 func TestMetadataIsWhatDaprdGives(t *testing.T) {
@@ -39,7 +41,7 @@ func TestMetadataIsWhatDaprdGives(t *testing.T) {
 
 func TestFileRefIsPassedOn(t *testing.T) {
 	fs := withKafka(orders)
-	fs["x.yaml"] = component("x", PubSubKafkaTxn, "{name: clientID, value: {fileRef: absent}}")
+	fs["x.yaml"] = component("x", kafkaconf.PubSubType, "{name: clientID, value: {fileRef: absent}}")
 	got, err := load(t, fs).Component("x").Metadata(t.Context(), nil)
 	require.NoError(t, err)
 	require.Equal(t, `{"fileRef":"absent"}`, got["clientID"])
@@ -56,7 +58,7 @@ func TestComponentMistakes(t *testing.T) {
 		{changed("name: x", "name: kafka"), "3: metadata.name: the Component at c.yaml:3 has this name too"},
 		{changed("state.redis", "pubsub.kafka_txn"), `5: spec.type: unknown type "pubsub.kafka_txn"; did you mean pubsub.kafka-txn?`},
 		{changed("state.redis", "state.kafka"), "5: spec.type: unknown type"},
-		{strings.Replace(component("x", PubSubKafkaTxn), "version: v1", "version: v2", 1), "6: spec.version"},
+		{strings.Replace(component("x", kafkaconf.PubSubType), "version: v1", "version: v2", 1), "6: spec.version"},
 		{redis() + "  ignoreErrors: 'true'", "8: spec.ignoreErrors: daprd skips"},
 		{redis() + "scopes: sluice", "8: scopes: is not a list"},
 		{redis() + "scopes: [7]", "8: scopes[0]: daprd skips"},
@@ -71,7 +73,7 @@ func TestComponentMistakes(t *testing.T) {
 		{redis("{name: a, envRef: dapr_x}"), "8: spec.metadata[0].envRef: daprd does not read"},
 		{redis("{name: a, secretKeyRef: {name: b}}"), "8: spec.metadata[0].secretKeyRef: daprd has no default secret store"},
 		{redis("&a {name: a}", "{name: b, <<: *a}"), "9: spec.metadata[1]: daprd lets << override"},
-		{component("x", PubSubKafkaTxn, "{name: brokres, envRef: A}"), "10: spec.metadata.brokres: unknown key"},
+		{component("x", kafkaconf.PubSubType, "{name: brokres, envRef: A}"), "10: spec.metadata.brokres: unknown key"},
 		{"# a\n--- {apiVersion: dapr.io/v1alpha1, kind: Component, metadata: {name: x}, spec: {type: state.redis}}\n", "2: daprd drops what follows ---"},
 		{redis() + "--- # end", "1: daprd drops a document"},
 		{utf16("kind: Other\n---\n" + redis()), "3: daprd reads only the first document"},

@@ -1,6 +1,8 @@
 package config
 
 import (
+	"crypto/sha256"
+	"encoding/hex"
 	"errors"
 	"fmt"
 	"io"
@@ -27,6 +29,13 @@ type document struct {
 	root      *node
 	// hidden says why daprd would not find the document, and the remedy. It is empty if daprd would.
 	hidden string
+}
+
+func (d document) digest() string {
+	hash := sha256.New()
+	fmt.Fprintf(hash, "%q", d.dir)
+	d.root.print(hash)
+	return hex.EncodeToString(hash.Sum(nil))
 }
 
 // readFolder parses the files that daprd would. complete is false if a resource may have been missed.

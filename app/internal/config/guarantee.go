@@ -1,18 +1,49 @@
 package config
 
-// Components names the components that the pipeline uses.
-func (p *Pipeline) Components() []string {
-	var names []string
-	for _, u := range p.uses() {
-		names = append(names, u.name)
+import (
+	"slices"
+
+	"sluice/components/kafkaconf"
+)
+
+// The guarantees.
+const (
+	ExactlyOnce = "exactly-once"
+	AtLeastOnce = "at-least-once"
+)
+
+const useKafkaTxn = "use " + kafkaconf.PubSubType + " with " + kafkaconf.StateType
+
+var transactionalTypes = map[string]string{"pubsub": kafkaconf.PubSubType, "state": kafkaconf.StateType}
+
+// GuaranteeIf names the guarantee for a result of Plan.
+func (p *Pipeline) GuaranteeIf(transactional bool) string {
+	// A sender that gets no answer sends again.
+	if p.Source.HTTP != nil {
+		return AtLeastOnce
 	}
-	return names
+	return p.Sink.part().guarantee(transactional)
 }
 
-// GuaranteeName is what users call the result of Plan.
-func GuaranteeName(exactlyOnce bool) string {
-	if exactlyOnce {
-		return "exactly-once"
+// checkGuarantee takes the type of each use's Component, by its key.
+func (p *Pipeline) checkGuarantee(s section, types map[string]string) (transactional bool) {
+	writers := slices.DeleteFunc(p.uses(), func(u use) bool { return u.borrowed })
+	// The first pubsub sets the expectation, so it comes before the state store.
+	if len(writers) > 1 {
+		writers[0], writers[1] = writers[1], writers[0]
 	}
-	return "at-least-once"
+	at := slices.IndexFunc(writers, func(u use) bool { return types[u.key] != transactionalTypes[u.category] })
+	transactional = at < 0
+	switch {
+	case p.Guarantee == ExactlyOnce && p.GuaranteeIf(true) == AtLeastOnce:
+		s.fail("guarantee", "exactly-once is not possible with an HTTP sender or a function, which may repeat a call; accept at-least-once")
+	case transactional:
+	case p.Guarantee == ExactlyOnce && p.GuaranteeIf(false) == AtLeastOnce:
+		s.fail("guarantee", "exactly-once is not possible while %s.component is a %s; %s, or accept at-least-once", writers[at].key, types[writers[at].key], useKafkaTxn)
+	case p.Guarantee == "" && at > 0 && s.known("guarantee"):
+		outsider := writers[at]
+		s.fail(outsider.key+".component", "a %s cannot join the transactions of %s, so records could repeat; use a %s, or set guarantee: at-least-once",
+			types[outsider.key], kafkaconf.PubSubType, transactionalTypes[outsider.category])
+	}
+	return transactional
 }

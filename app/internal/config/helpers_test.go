@@ -10,6 +10,8 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/require"
+
+	"sluice/components/kafkaconf"
 )
 
 func TestMain(m *testing.M) {
@@ -46,7 +48,7 @@ func component(name, itsType string, items ...string) string {
 	return text
 }
 
-var kafkaComponents = component("kafka", PubSubKafkaTxn) + "---\n" + component("offsets", StateKafkaTxn, "{name: topic, value: state}")
+var kafkaComponents = component("kafka", kafkaconf.PubSubType) + "---\n" + component("offsets", kafkaconf.StateType, "{name: topic, value: state}")
 
 const orders = `apiVersion: sluice/v1
 kind: Pipeline

@@ -31,7 +31,7 @@ func (r *Resources) checkUses(p *Pipeline, mistakes *Mistakes) (guarantee string
 		return ""
 	}
 	s := section{p.origin, "spec", mistakes}
-	settled := p.Sink.PubSub != nil
+	settled := len(p.parts()) == 2
 	for _, u := range p.uses() {
 		c := r.Component(u.name)
 		if c == nil {
@@ -42,11 +42,11 @@ func (r *Resources) checkUses(p *Pipeline, mistakes *Mistakes) (guarantee string
 	if !settled {
 		return ""
 	}
-	exactlyOnce, err := p.Plan(func(name string) string { return r.Component(name).Type })
+	transactional, err := p.Plan(func(name string) string { return r.Component(name).Type })
 	if refusals, ok := errors.AsType[Mistakes](err); ok {
 		*mistakes = append(*mistakes, refusals...)
 	}
-	return GuaranteeName(exactlyOnce)
+	return p.GuaranteeIf(transactional)
 }
 
 func (r *Resources) explainAbsence(s section, key, name, category string) {

@@ -21,7 +21,7 @@ type Resources struct {
 // Outline is what is known of a Pipeline before its references are resolved.
 type Outline struct {
 	Name string
-	// Guarantee is exactly-once or at-least-once. It is empty if it depends on a reference, or on
+	// Guarantee is empty if it depends on a reference, or on
 	// Components that are not in the folder.
 	Guarantee string
 }
@@ -140,6 +140,6 @@ func (r *Resources) decodePipeline(doc document, mistakes *Mistakes, l *lookups)
 	var resource pipelineResource
 	d.decode(doc.root, &resource)
 	r.checkSecretStore(d.section, resource.Auth.SecretStore)
-	resource.Spec.origin = d.origin
+	resource.Spec.origin, resource.Spec.Digest = d.origin, doc.digest()
 	return &resource.Spec, r.checkUses(&resource.Spec, mistakes)
 }

@@ -1,5 +1,10 @@
 package config
 
+import (
+	"fmt"
+	"io"
+)
+
 type nodeKind int
 
 const (
@@ -48,6 +53,18 @@ func (n *node) scalar() string {
 		return ""
 	}
 	return n.text
+}
+
+// print writes the value without its layout.
+func (n *node) print(w io.Writer) {
+	fmt.Fprintf(w, "%d %q %d %d;", n.kind, n.text, len(n.items), len(n.entries))
+	for _, item := range n.items {
+		item.print(w)
+	}
+	for _, e := range n.entries {
+		e.key.print(w)
+		e.value.print(w)
+	}
 }
 
 func (n *node) account(child *node) {

@@ -6,41 +6,73 @@ package config
 
 import (
 	"regexp"
+	"slices"
 	"strings"
-
-	"sluice/app/internal/format/cloudevent"
+	"time"
 )
 
 // Pipeline is a Pipeline resource with its defaults filled in.
 type Pipeline struct {
-	Name       string
-	Source     Source      `key:"source" is:"required,oneOf" doc:"Where records come from."`
-	Sink       Sink        `key:"sink" is:"required,oneOf" doc:"Where records go."`
-	State      State       `key:"state" is:"required" doc:"Where positions are stored."`
-	DeadLetter *DeadLetter `key:"deadLetter" doc:"Gets the original bytes of a bad record. Without it, a bad record stops its partition."`
-	OnGap      string      `key:"onGap" enum:"stop,continue" default:"stop" doc:"What to do when the source no longer holds the stored position."`
-	Guarantee  string      `key:"guarantee" enum:"exactly-once,at-least-once" doc:"The least that you accept; see [Guarantee](#guarantee)."`
+	Name           string
+	Source         Source        `key:"source" is:"required,oneOf" doc:"Where records come from."`
+	Transforms     []Transform   `key:"transforms" is:"oneOf" doc:"What is done to each record, in order."`
+	Sink           Sink          `key:"sink" is:"required,oneOf" doc:"Where records go."`
+	State          State         `key:"state" is:"required" doc:"Where positions are stored."`
+	DeadLetter     *DeadLetter   `key:"deadLetter" doc:"Gets the original bytes of a bad record. Without it, a bad record stops its partition."`
+	OnBadRecord    string        `key:"onBadRecord" enum:"stop,skip" default:"stop" doc:"What a bad record does when there is no 'deadLetter'. 'skip' logs it and loses it."`
+	OnGap          string        `key:"onGap" enum:"stop,continue" default:"stop" doc:"What to do when the source no longer holds the stored position."`
+	Guarantee      string        `key:"guarantee" enum:"exactly-once,at-least-once" doc:"The least that you accept; see [Guarantee](#guarantee)."`
+	CommitPeriod   time.Duration `key:"commitPeriod" range:"1ms..1m" default:"3ms" doc:"How long a partition without a backlog gathers records between commits."`
+	PartitionRetry time.Duration `key:"partitionRetry" range:"1s..24h" default:"1m" doc:"How soon a stopped partition of a Kafka topic is tried again."`
 
+	// Digest is the same for two Pipelines only if they were written alike.
+	Digest string
 	origin origin
 }
 
 func (p *Pipeline) validate(s section) {
-	if p.DeadLetter != nil && p.Sink.PubSub != nil && !s.given("deadLetter.component") {
-		p.DeadLetter.Component = p.Sink.PubSub.Component
-		// A mistake in the name is reported once, at the sink.
-		s.unknown[join(s.path, "deadLetter.component")] = true
+	for _, part := range p.parts() {
+		if linked, ok := part.(linker); ok {
+			linked.link(s, p)
+		}
+	}
+	p.checkTransforms(s)
+	if p.DeadLetter != nil && !s.given("deadLetter.component") {
+		p.defaultDeadLetterComponent(s)
 	}
 	p.checkDeadLetter(s)
+}
+
+func (p *Pipeline) defaultDeadLetterComponent(s section) {
+	const key = "deadLetter.component"
+	for _, part := range slices.Backward(p.parts()) {
+		for _, u := range part.uses() {
+			if u.category == "pubsub" {
+				// A mistake in the name is reported once, where it was written.
+				p.DeadLetter.Component, s.unknown[join(s.path, key)] = u.name, true
+				return
+			}
+		}
+	}
+	if len(p.parts()) == 2 {
+		s.fail(key, "is missing, and neither source nor sink names a pubsub Component; add it")
+	}
+	s.unknown[join(s.path, key)] = true
 }
 
 // Source holds exactly one source.
 type Source struct {
 	RabbitMQ *RabbitMQ `key:"rabbitmq" doc:"Reads RabbitMQ streams."`
+	Kafka    *Kafka    `key:"kafka" doc:"Reads Kafka topics."`
+	HTTP     *HTTP     `key:"http" doc:"Takes CloudEvents over HTTP."`
 }
 
 // Sink holds exactly one sink.
 type Sink struct {
-	PubSub *PubSub `key:"pubsub" doc:"Publishes through a Dapr pubsub Component."`
+	PubSub   *PubSub       `key:"pubsub" doc:"Publishes through a Dapr pubsub Component."`
+	MongoDB  *MongoDB      `key:"mongodb" doc:"Writes documents to MongoDB."`
+	Function *Function     `key:"function" doc:"Calls an HTTP, Knative or Dapr function."`
+	RabbitMQ *RabbitMQSink `key:"rabbitmq" doc:"Publishes to a RabbitMQ stream."`
 }
 
 // State names the store of positions.
@@ -50,47 +82,9 @@ type State struct {
 
 // DeadLetter is where bad records go.
 type DeadLetter struct {
-	Component   string      `key:"component" doc:"The name of a pubsub Component; by default the sink's."`
-	Topic       string      `key:"topic" is:"required" doc:"The topic, which must differ from the sink's. '$source' stands for the stream or super stream."`
+	Component   string      `key:"component" doc:"The name of a pubsub Component; by default the sink's, else the source's."`
+	Topic       string      `key:"topic" is:"required" doc:"The topic, which must differ from the sink's. '$source' stands for the stream, super stream or topic."`
 	CreateTopic CreateTopic `key:"createTopic" enum:"true,false" default:"true" doc:"Whether and how to create a missing topic."`
-}
-
-// PubSub publishes through a Dapr pubsub component.
-type PubSub struct {
-	Component   string      `key:"component" is:"required" doc:"The name of a pubsub Component."`
-	Topic       string      `key:"topic" is:"required" doc:"The topic. '$source' stands for the stream or super stream."`
-	Format      string      `key:"format" enum:"cloudevents,cloudevents-binary,raw" default:"cloudevents" doc:"A structured CloudEvent, the body with the event's attributes as headers, or the body alone."`
-	Partition   string      `key:"partition" enum:"key,source" default:"key" doc:"Whether a record's key or its source partition picks the Kafka partition. 'source' needs exactly-once."`
-	CreateTopic CreateTopic `key:"createTopic" enum:"true,false" default:"true" doc:"Whether and how to create a missing topic."`
-	Event       Event       `key:"event" doc:"Shapes the CloudEvents that sluice makes."`
-}
-
-// CreateTopic is true, false or {partitions, replicationFactor}. Zero numbers mean the broker's defaults.
-type CreateTopic struct {
-	Disabled          bool
-	Partitions        int `key:"partitions" range:"1..100000" doc:"By default the broker's. Needs exactly-once."`
-	ReplicationFactor int `key:"replicationFactor" range:"1..32767" doc:"By default the broker's. Needs exactly-once."`
-}
-
-func (c *CreateTopic) setWord(word string) { c.Disabled = word == "false" }
-
-// Event shapes the CloudEvents that sluice makes.
-type Event struct {
-	Type             string `key:"type" doc:"The 'type' attribute; by default the source's own."`
-	Source           string `key:"source" doc:"The 'source' attribute, a URI reference; by default the source's own."`
-	HeaderExtensions bool   `key:"headerExtensions" default:"false" doc:"Also carry headers as extension attributes."`
-}
-
-// uriText is the alphabet of RFC 3986, which sdk-go does not enforce.
-var uriText = regexp.MustCompile(`^([A-Za-z0-9._~:/?#\[\]@!$&'()*+,;=-]|%[0-9A-Fa-f]{2})*$`)
-
-func (e *Event) validate(s section) {
-	if (cloudevent.Options{Type: e.Type}).Validate() != nil {
-		s.fail("type", "blank or holds control characters; write one like com.shop.order")
-	}
-	if (cloudevent.Options{Source: e.Source}).Validate() != nil || !uriText.MatchString(e.Source) {
-		s.fail("source", "not a URI reference; write one like /shop/orders or urn:shop:orders, with other characters percent-encoded")
-	}
 }
 
 // pipelineResource is a whole Pipeline document.

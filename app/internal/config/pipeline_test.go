@@ -7,6 +7,8 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/require"
+
+	"sluice/components/kafkaconf"
 )
 
 func TestDefaults(t *testing.T) {
@@ -16,8 +18,8 @@ func TestDefaults(t *testing.T) {
 	r.Username, r.Password, p.origin = Secret{}, Secret{}, origin{}
 	require.Equal(t, &Pipeline{
 		Name: "orders", OnGap: "stop", State: State{"offsets"},
-		Sink: Sink{&PubSub{Component: "kafka", Topic: "orders", Format: "cloudevents", Partition: "key"}},
-		Source: Source{&RabbitMQ{
+		Sink: Sink{PubSub: &PubSub{Component: "kafka", Topic: "orders", Format: "cloudevents", Partition: "key"}},
+		Source: Source{RabbitMQ: &RabbitMQ{
 			Host: "localhost", Port: 5552, Addresses: []string{"localhost:5552"}, VHost: "/", SASLMechanism: "PLAIN", Streams: []string{"orders"},
 			Start: Start{Kind: "first"}, Key: Key{Kind: "none"}, Headers: "application", Heartbeat: 10 * time.Second,
 		}},
@@ -165,7 +167,7 @@ func TestAShortWordIsNotTakenForItsOpposite(t *testing.T) {
 func TestAllMistakesComeAtOnceInOrder(t *testing.T) {
 	requireMistakes(t, files{
 		"a.yaml": source("port: x", "hots: a") + "  onGap: go\n",
-		"b.yaml": "a: [\n---\n" + component("kafka", PubSubKafkaTxn, "{name: brokres, value: a}"),
+		"b.yaml": "a: [\n---\n" + component("kafka", kafkaconf.PubSubType, "{name: brokres, value: a}"),
 	},
 		"a.yaml:11: spec.source.rabbitmq.port", "a.yaml:12: spec.source.rabbitmq.hots", "a.yaml:13: spec.onGap",
 		"b.yaml:2: not valid YAML", "b.yaml:12: spec.metadata.brokres: unknown key; did you mean brokers?")

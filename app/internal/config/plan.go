@@ -5,35 +5,9 @@ import (
 	"strings"
 )
 
-// use is a place where a Pipeline names a Component.
-type use struct {
-	key      string // of the section, under spec
-	name     string
-	category string // pubsub or state
-	topic    string
-	create   CreateTopic
-}
-
-const (
-	sinkKey       = "sink.pubsub"
-	stateKey      = "state"
-	deadLetterKey = "deadLetter"
-)
-
-func (p *Pipeline) uses() []use {
-	uses := []use{{key: stateKey, name: p.State.Component, category: "state"}}
-	if sink := p.Sink.PubSub; sink != nil {
-		uses = append(uses, use{sinkKey, sink.Component, "pubsub", sink.Topic, sink.CreateTopic})
-	}
-	if dead := p.DeadLetter; dead != nil {
-		uses = append(uses, use{deadLetterKey, dead.Component, "pubsub", dead.Topic, dead.CreateTopic})
-	}
-	return uses
-}
-
-// Plan works out the pipeline's guarantee, and refuses settings that its components cannot honour.
+// Plan works out whether effects and position share a transaction, and refuses settings that its components cannot honour.
 // typeOf gives a component's type, such as pubsub.kafka, or "" if there is none of that name. err is Mistakes.
-func (p *Pipeline) Plan(typeOf func(component string) string) (exactlyOnce bool, err error) {
+func (p *Pipeline) Plan(typeOf func(component string) string) (transactional bool, err error) {
 	var mistakes Mistakes
 	s := section{p.origin, "spec", &mistakes}
 	types := map[string]string{} // by the key of the use
@@ -50,43 +24,21 @@ func (p *Pipeline) Plan(typeOf func(component string) string) (exactlyOnce bool,
 	if len(mistakes) > 0 {
 		return false, mistakes.err()
 	}
-	exactlyOnce = p.checkGuarantee(s, types)
+	transactional = p.checkGuarantee(s, types)
 	for _, u := range p.uses() {
-		if strings.HasPrefix(types[u.key], "pubsub.kafka") {
+		if u.topic != "" && strings.HasPrefix(types[u.key], "pubsub.kafka") {
 			p.checkKafkaTopic(s, u)
 		}
-		if !exactlyOnce && u.create.Partitions+u.create.ReplicationFactor > 0 {
+		if !transactional && u.create.Partitions+u.create.ReplicationFactor > 0 {
 			s.fail(u.key+".createTopic", "Dapr's publish API cannot create topics; create it yourself and remove the numbers, or %s", useKafkaTxn)
 		}
 	}
-	if sink := p.Sink.PubSub; !exactlyOnce && sink != nil && sink.Partition == "source" {
-		s.fail(sinkKey+".partition", "Dapr's publish API cannot count partitions; partition by key, or %s", useKafkaTxn)
+	for _, part := range p.parts() {
+		if planned, ok := part.(planner); ok {
+			planned.plan(s, p, transactional)
+		}
 	}
-	return exactlyOnce && len(mistakes) == 0, mistakes.err()
-}
-
-const useKafkaTxn = "use " + PubSubKafkaTxn + " with " + StateKafkaTxn
-
-func (p *Pipeline) checkGuarantee(s section, types map[string]string) (exactlyOnce bool) {
-	outsider, want := "", PubSubKafkaTxn // the first use that cannot join the transaction
-	switch {
-	case types[sinkKey] != PubSubKafkaTxn:
-		outsider = sinkKey
-	case types[stateKey] != StateKafkaTxn:
-		outsider, want = stateKey, StateKafkaTxn
-	case p.DeadLetter != nil && types[deadLetterKey] != PubSubKafkaTxn:
-		outsider = deadLetterKey
-	default:
-		return true
-	}
-	switch {
-	case p.Guarantee == "exactly-once":
-		s.fail("guarantee", "exactly-once is not possible while %s.component is a %s; %s, or accept at-least-once", outsider, types[outsider], useKafkaTxn)
-	case p.Guarantee == "" && outsider != sinkKey && s.known("guarantee"):
-		s.fail(outsider+".component", "a %s cannot join the transactions of %s, so records could repeat; use a %s, or set guarantee: at-least-once",
-			types[outsider], PubSubKafkaTxn, want)
-	}
-	return false
+	return transactional && len(mistakes) == 0, mistakes.err()
 }
 
 var kafkaTopic = regexp.MustCompile(`^[A-Za-z0-9._-]{1,249}$`)

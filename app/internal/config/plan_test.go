@@ -4,10 +4,12 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/require"
+
+	"sluice/components/kafkaconf"
 )
 
 func TestPlan(t *testing.T) {
-	const txn, txnState, stock, redis = PubSubKafkaTxn, StateKafkaTxn, "pubsub.kafka", "state.redis"
+	const txn, txnState, stock, redis = kafkaconf.PubSubType, kafkaconf.StateType, "pubsub.kafka", "state.redis"
 	const dead = "  deadLetter: {component: dead, topic: bad}\n"
 	const atLeastOnce, exactlyOnce = "  guarantee: at-least-once\n", "  guarantee: exactly-once\n"
 	for _, c := range []struct {
@@ -50,13 +52,13 @@ func TestPlan(t *testing.T) {
 }
 
 func TestPlanOfAPipelineMadeInCode(t *testing.T) {
-	p := &Pipeline{Sink: Sink{&PubSub{Component: PubSubKafkaTxn, Topic: "a"}}, State: State{"state.redis"}}
+	p := &Pipeline{Sink: Sink{PubSub: &PubSub{Component: kafkaconf.PubSubType, Topic: "a"}}, State: State{"state.redis"}}
 	_, err := p.Plan(func(name string) string { return name })
 	require.ErrorContains(t, err, "spec.state.component: a state.redis cannot join")
 }
 
 func TestLoadPlansWhatItCan(t *testing.T) {
-	stockState := component("kafka", PubSubKafkaTxn) + "---\n" + component("offsets", "state.redis")
+	stockState := component("kafka", kafkaconf.PubSubType) + "---\n" + component("offsets", "state.redis")
 	requireMistakes(t, files{"c.yaml": stockState, "p.yaml": orders}, "p.yaml:5: spec.state.component: a state.redis cannot join")
 	for _, c := range []struct{ components, pipeline, want string }{
 		{kafkaComponents, orders, "exactly-once"},

@@ -31,10 +31,13 @@ type RabbitMQ struct {
 	Start         Start         `key:"start" is:"oneOf" enum:"first,last,next" default:"first" doc:"Where to begin while no position is stored."`
 	Key           Key           `key:"key" is:"oneOf" enum:"none,messageId,correlationId" default:"none" doc:"What becomes the record's key."`
 	Headers       string        `key:"headers" enum:"none,application,amqp,all" default:"application" doc:"Which of a message's properties become headers."`
+	ValueFormat   *Format       `key:"valueFormat" enum:"json,connect-json,string,bytes,avro,json-schema,protobuf" doc:"How transforms and MongoDB read a body; by default as JSON."`
 	Filter        *Filter       `key:"filter" doc:"Reads only messages with certain filter values."`
 	Heartbeat     time.Duration `key:"heartbeat" range:"1s..1h" default:"10s" doc:"The heartbeat interval, in whole seconds."`
 	ConsumerName  string        `key:"consumerName" doc:"The single active consumer group; by default made from the app id and the pipeline's name."`
 }
+
+func (*RabbitMQ) uses() []use { return nil }
 
 func (r *RabbitMQ) validate(s section) {
 	r.validateAddresses(s)

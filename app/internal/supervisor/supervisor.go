@@ -1,101 +1,216 @@
-// Package supervisor builds pipelines from their settings and runs them together.
+// Package supervisor runs the set of pipelines that files and APIs ask for.
 package supervisor
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"log/slog"
+	"maps"
+	"net/http"
+	"slices"
 	"sync"
 
+	"sluice/app/internal/assemble"
 	"sluice/app/internal/config"
 	"sluice/app/internal/dapr"
 	"sluice/app/internal/pipeline"
-	"sluice/app/internal/sink/pubsub"
-	"sluice/app/internal/source/rabbitmq"
 )
 
-// Options apply to all pipelines.
-type Options struct {
-	Runtime  dapr.Runtime
-	AppID    string
-	UntilEnd bool
-	Log      *slog.Logger
+// Definition asks for one pipeline.
+type Definition struct {
+	Settings *config.Pipeline
+	// Resources and Runtime replace the supervisor's own unless they are nil.
+	Resources *config.Resources
+	Runtime   dapr.Runtime
+	// Dormant reads nothing and owns no lane, but its positions can be read and set.
+	Dormant bool
 }
 
 // Supervisor is a set of pipelines.
-type Supervisor struct{ pipelines []supervised }
+type Supervisor struct {
+	env      assemble.Env
+	untilEnd bool
+	life     context.Context
+	end      func()
+	desks    desks
 
-type supervised struct {
-	*pipeline.Pipeline
-	guarantee string
+	applying sync.Mutex
+	mu       sync.RWMutex
+	byName   map[string]*Pipeline
+	byPath   map[string]http.Handler
+	problems map[string]string
+	watchers []func(*Pipeline) (stop func())
 }
 
-// Status is one pipeline at one moment.
-type Status struct {
-	Name      string `json:"name"`
-	Guarantee string `json:"guarantee"`
-	pipeline.Status
+// New runs nothing yet. Pipelines stop when ctx ends or, with untilEnd, at the end of their sources.
+func New(ctx context.Context, env assemble.Env, untilEnd bool) *Supervisor {
+	env.Budget = pipeline.NewBudget()
+	s := &Supervisor{env: env, untilEnd: untilEnd, byName: map[string]*Pipeline{}, problems: map[string]string{}}
+	s.life, s.end = context.WithCancel(ctx)
+	return s
 }
 
-// New reports the mistakes of all pipelines at once, and starts none.
-func New(ctx context.Context, settings []*config.Pipeline, options Options) (*Supervisor, error) {
-	s := new(Supervisor)
-	budget := pipeline.NewBudget()
+// Env is what pipelines are built in.
+func (s *Supervisor) Env() assemble.Env { return s.env }
+
+// Apply makes the pipelines of one origin, such as the files, be these. Unchanged ones run on. If
+// any cannot be built, it changes nothing and reports the mistakes of all.
+func (s *Supervisor) Apply(ctx context.Context, origin string, definitions []Definition) error {
+	s.applying.Lock()
+	wanted, err := s.prepare(ctx, origin, definitions)
+	if err != nil {
+		s.applying.Unlock()
+		return err
+	}
+	outdated := s.replace(origin, wanted)
+	s.applying.Unlock()
+	for _, p := range outdated {
+		p.stop()
+	}
+	for _, p := range outdated {
+		p.close()
+	}
+	return nil
+}
+
+func (s *Supervisor) prepare(ctx context.Context, origin string, definitions []Definition) (map[string]*Pipeline, error) {
+	if err := s.life.Err(); err != nil {
+		return nil, err
+	}
+	wanted := map[string]*Pipeline{}
 	var mistakes []error
-	for _, one := range settings {
-		built, err := build(ctx, one, budget, options)
-		mistakes = append(mistakes, err)
-		s.pipelines = append(s.pipelines, built)
-	}
-	return s, errors.Join(mistakes...)
-}
-
-func build(ctx context.Context, settings *config.Pipeline, budget *pipeline.Budget, options Options) (supervised, error) {
-	exactlyOnce, err := settings.Plan(options.Runtime.ComponentType)
-	if err != nil {
-		return supervised{}, err
-	}
-	store, err := options.Runtime.Store(ctx, settings, exactlyOnce)
-	if err != nil {
-		return supervised{}, fmt.Errorf("pipeline %s: %w", settings.Name, err)
-	}
-	log := options.Log.With("pipeline", settings.Name)
-	p := &pipeline.Pipeline{
-		Name: settings.Name, Store: store, Budget: budget, Log: log,
-		ContinueAtGap: settings.OnGap == "continue", UntilEnd: options.UntilEnd,
-		Source:  rabbitmq.New(settings.Source.RabbitMQ, options.AppID+"."+settings.Name, log),
-		NewSink: func(topics *pipeline.Topics) pipeline.Sink { return pubsub.NewSink(settings.Sink.PubSub, topics) },
-	}
-	if settings.DeadLetter != nil {
-		p.NewDeadLetter = func(topics *pipeline.Topics) pipeline.Sink {
-			return pubsub.NewDeadLetter(settings.Name, settings.DeadLetter, topics)
+	var built []*Pipeline
+	for _, d := range definitions {
+		name := d.Settings.Name
+		switch p := s.Pipeline(name); {
+		case p != nil && p.Origin != origin:
+			mistakes = append(mistakes, fmt.Errorf("pipeline %s: %w, from %s; choose another", name, ErrNameTaken, p.Origin))
+		case p != nil && p.definition.sameAs(d):
+			wanted[name] = p
+		default:
+			p, err := s.build(ctx, origin, d)
+			if mistakes = append(mistakes, err); err == nil {
+				wanted[name], built = p, append(built, p)
+			}
 		}
 	}
-	return supervised{p, config.GuaranteeName(exactlyOnce)}, nil
+	err := errors.Join(mistakes...)
+	if err != nil {
+		for _, p := range built {
+			p.Close()
+		}
+	}
+	return wanted, err
 }
 
-// Run returns when all pipelines have.
-func (s *Supervisor) Run(ctx context.Context) error {
-	results := make([]error, len(s.pipelines))
-	var running sync.WaitGroup
-	for i, p := range s.pipelines {
-		p.Log.Info("starting", "guarantee", p.guarantee)
-		running.Go(func() {
-			if err := p.Run(ctx); err != nil {
-				results[i] = fmt.Errorf("pipeline %s: %w", p.Name, err)
-			}
-		})
-	}
-	running.Wait()
-	return errors.Join(results...)
+// ErrNameTaken refuses a pipeline whose name another origin uses.
+var ErrNameTaken = errors.New("there is a pipeline of this name")
+
+func (d Definition) sameAs(other Definition) bool {
+	return d.Settings.Digest == other.Settings.Digest && d.Dormant == other.Dormant && d.Runtime == other.Runtime
 }
 
-// Status may be called at any time.
-func (s *Supervisor) Status() []Status {
-	all := make([]Status, len(s.pipelines))
-	for i, p := range s.pipelines {
-		all[i] = Status{Name: p.Name, Guarantee: p.guarantee, Status: p.Status()}
+func (s *Supervisor) build(ctx context.Context, origin string, d Definition) (*Pipeline, error) {
+	env := s.env
+	env.Resources, env.Runtime = cmp.Or(d.Resources, env.Resources), cmp.Or(d.Runtime, env.Runtime)
+	assembly, err := assemble.Build(ctx, d.Settings, env)
+	if err != nil {
+		return nil, err
 	}
-	return all
+	return &Pipeline{Assembly: assembly, Origin: origin, definition: d, done: make(chan struct{})}, nil
+}
+
+// replace starts the new pipelines, each once the one that it replaces has ended.
+func (s *Supervisor) replace(origin string, wanted map[string]*Pipeline) (outdated []*Pipeline) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for name, p := range wanted {
+		if previous := s.byName[name]; previous != p {
+			p.start(s, previous)
+		}
+	}
+	for name, p := range s.byName {
+		if p.Origin == origin && wanted[name] != p {
+			outdated = append(outdated, p)
+			delete(s.byName, name)
+		}
+	}
+	maps.Copy(s.byName, wanted)
+	delete(s.problems, origin)
+	s.byPath = map[string]http.Handler{}
+	for _, p := range s.byName {
+		if handler, ok := p.Stages[0].Source.(http.Handler); ok {
+			s.byPath[p.Settings.Source.HTTP.Path] = handler
+		}
+	}
+	return outdated
+}
+
+// Pipeline gives nil if there is none of that name.
+func (s *Supervisor) Pipeline(name string) *Pipeline {
+	s.mu.RLock()
+	defer s.mu.RUnlock()
+	return s.byName[name]
+}
+
+// Pipelines lists all, by name.
+func (s *Supervisor) Pipelines() []*Pipeline {
+	s.mu.RLock()
+	defer s.mu.RUnlock()
+	return slices.SortedFunc(maps.Values(s.byName), func(a, b *Pipeline) int { return cmp.Compare(a.Settings.Name, b.Settings.Name) })
+}
+
+// Ingress gives the HTTP source of a path, or nil.
+func (s *Supervisor) Ingress(path string) http.Handler {
+	s.mu.RLock()
+	defer s.mu.RUnlock()
+	return s.byPath[path]
+}
+
+// Watch has started called before each later pipeline runs, and stop once that has been removed.
+// Neither may call the supervisor.
+func (s *Supervisor) Watch(started func(*Pipeline) (stop func())) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.watchers = append(s.watchers, started)
+}
+
+// Report shows why an origin's latest definitions are not running, until err is nil or Apply succeeds.
+func (s *Supervisor) Report(origin string, err error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if delete(s.problems, origin); err != nil {
+		s.problems[origin] = err.Error()
+	}
+}
+
+// Problems gives what was reported, by origin.
+func (s *Supervisor) Problems() map[string]string {
+	s.mu.RLock()
+	defer s.mu.RUnlock()
+	return maps.Clone(s.problems)
+}
+
+// Wait returns when the supervisor's context ends or, with untilEnd, when all pipelines have.
+func (s *Supervisor) Wait() (err error) {
+	if !s.untilEnd {
+		<-s.life.Done()
+	}
+	for _, p := range s.Pipelines() {
+		if <-p.done; p.result != nil {
+			err = errors.Join(err, fmt.Errorf("pipeline %s: %w", p.Settings.Name, p.result))
+		}
+	}
+	return err
+}
+
+// Close stops all pipelines, and returns when they have drained.
+func (s *Supervisor) Close() {
+	s.applying.Lock()
+	defer s.applying.Unlock()
+	s.end()
+	for _, p := range s.Pipelines() {
+		p.close()
+	}
 }

@@ -1,0 +1,22 @@
+package main
+
+import (
+	"context"
+
+	"github.com/spf13/cobra"
+
+	"sluice/app/internal/api"
+)
+
+// listenFlags set up the HTTP listener.
+type listenFlags struct{ address string }
+
+func (f *listenFlags) register(cmd *cobra.Command) {
+	cmd.Flags().StringVar(&f.address, "listen", "127.0.0.1:8083", "`host:port` of the health endpoints")
+}
+
+func (f *listenFlags) listen() (*api.Server, error) { return api.Listen(f.address) }
+
+func startOperator(context.Context, *app) (func(), error) { return nil, nil }
+
+func operatorCommands() []*cobra.Command { return nil }

@@ -1,0 +1,30 @@
+// Package zdeps holds modules in go.mod until their users land.
+package zdeps
+
+import (
+	_ "github.com/bufbuild/protocompile"
+	_ "github.com/chromedp/chromedp"
+	_ "github.com/getkin/kin-openapi/openapi3filter"
+	_ "github.com/getkin/kin-openapi/routers/legacy"
+	_ "github.com/google/cel-go/cel"
+	_ "github.com/google/cel-go/ext"
+	_ "github.com/hamba/avro/v2"
+	_ "github.com/magiconair/properties"
+	_ "github.com/prometheus/client_golang/prometheus/promhttp"
+	_ "github.com/prometheus/client_golang/prometheus/collectors"
+	_ "github.com/prometheus/client_golang/prometheus/testutil"
+	_ "github.com/santhosh-tekuri/jsonschema/v6"
+	_ "github.com/schollz/progressbar/v3"
+	_ "github.com/twmb/avro"
+	_ "github.com/twmb/franz-go/pkg/sr"
+	_ "github.com/twmb/franz-go/pkg/sr/srfake"
+	_ "go.mongodb.org/mongo-driver/v2/mongo"
+	_ "go.opentelemetry.io/otel/exporters/otlp/otlptrace/otlptracehttp"
+	_ "go.opentelemetry.io/otel/sdk/trace"
+	_ "golang.org/x/net/netutil"
+	_ "golang.org/x/term"
+	_ "k8s.io/api/apps/v1"
+	_ "k8s.io/api/policy/v1"
+	_ "sigs.k8s.io/yaml"
+	_ "github.com/dapr/dapr/pkg/apis/components/v1alpha1"
+)
