@@ -34,6 +34,8 @@ type Assembly struct {
 	Guarantee string
 	// Documents are those of the Pipeline's state store.
 	Documents pipeline.Documents
+	// Checks connect to what the sink needs, and write nothing.
+	Checks []func(context.Context) error
 
 	transactional bool
 	closers       []func()

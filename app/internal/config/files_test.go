@@ -73,7 +73,9 @@ func TestLinesSurviveValuesOfSeveralLines(t *testing.T) {
 
 func TestFolders(t *testing.T) {
 	requireMistakes(t, files{}, "DIR: there is no Pipeline")
-	requireMistakes(t, files{"c.yaml": kafkaComponents, "sub/p.yaml": orders}, "DIR: there is no Pipeline")
+	requireMistakes(t, files{"sub/p.yaml": orders}, "DIR: there is no Pipeline")
+	_, err := Load([]string{folder(t, files{"c.yaml": kafkaComponents})}, "sluice")
+	require.NoError(t, err, "pipelines may come over REST")
 
 	components, pipelines := folder(t, files{"c.yaml": kafkaComponents}), folder(t, files{"p.yaml": orders})
 	r, err := Load([]string{pipelines, components}, "sluice")

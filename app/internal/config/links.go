@@ -8,8 +8,8 @@ import (
 
 // This file checks the names by which resources refer to Components.
 
-// names lists the Components in scope of one category, such as pubsub.
-func (r *Resources) names(category string) (names []string) {
+// Names lists the Components in scope of one category, such as pubsub.
+func (r *Resources) Names(category string) (names []string) {
 	for _, c := range r.Components {
 		if strings.HasPrefix(c.Type, category+".") {
 			names = append(names, c.Name)
@@ -52,7 +52,7 @@ func (r *Resources) checkUses(p *Pipeline, mistakes *Mistakes) (guarantee string
 func (r *Resources) explainAbsence(s section, key, name, category string) {
 	quoted := s.quote(key, name)
 	i := slices.IndexFunc(r.elsewhere, func(c *Component) bool { return c.Name == name })
-	switch names := r.names(category); {
+	switch names := r.Names(category); {
 	case i >= 0 && !r.elsewhere[i].inScope():
 		c := r.elsewhere[i]
 		s.fail(key, "the scopes of Component %s (%s:%d) leave out the app id %q; add it to scopes, or run with --app-id %s",
@@ -70,7 +70,7 @@ func (r *Resources) explainAbsence(s section, key, name, category string) {
 
 // secretStoreOf gives the store of a Pipeline's secretKeyRefs, or "".
 func (r *Resources) secretStoreOf(doc document) string {
-	named, stores := strings.TrimSpace(doc.root.get("auth").get("secretStore").scalar()), r.names("secretstores")
+	named, stores := strings.TrimSpace(doc.root.get("auth").get("secretStore").scalar()), r.Names("secretstores")
 	switch {
 	case named != "":
 		return named
@@ -114,4 +114,17 @@ func (p *Pipeline) checkOwnGroup(pipelineByGroup map[string]string, mistakes *Mi
 		s.fail(key, "is also that of pipeline %s, and only one of them would read a stream that both name; choose another, or leave it out", other)
 	}
 	pipelineByGroup[source.ConsumerName] = p.Name
+}
+
+// checkOwnPath keeps one pipeline from taking the events of another.
+func (p *Pipeline) checkOwnPath(pipelineByPath map[string]string, mistakes *Mistakes) {
+	const key = "source.http.path"
+	s, source := section{p.origin, "spec", mistakes}, p.Source.HTTP
+	if source == nil || !s.known(key) {
+		return
+	}
+	if other, taken := pipelineByPath[source.Path]; taken {
+		s.fail(key, "is also that of pipeline %s; choose another", other)
+	}
+	pipelineByPath[source.Path] = p.Name
 }

@@ -37,29 +37,62 @@ func Load(dirs []string, appID string) (*Resources, error) {
 			r.add(doc, appID, &mistakes)
 		}
 	}
-	for _, c := range r.Components {
-		c.checkKafkaMetadata(&mistakes)
-		r.checkComponentSecrets(c, &mistakes)
-	}
-	places, groups := map[string]string{}, map[string]string{}
-	for _, doc := range r.pipelines {
-		p, guarantee := r.decodePipeline(doc, &mistakes, nil)
-		s := section{p.origin, "metadata", &mistakes}
-		if first, twice := places[p.Name]; twice {
-			s.fail("name", "the Pipeline at %s has this name too; rename one", first)
-		}
-		places[p.Name] = p.origin.namePlace()
-		p.checkOwnGroup(groups, &mistakes)
-		r.Outlines = append(r.Outlines, Outline{p.Name, guarantee})
-	}
-	if len(r.pipelines) == 0 && !r.incomplete {
+	r.checkComponents(r.Components, &mistakes)
+	r.checkPipelines(&mistakes)
+	// Components alone serve pipelines that are made over REST.
+	if len(r.pipelines) == 0 && len(r.Names("state")) == 0 && !r.incomplete {
 		mistakes.add(strings.Join(dirs, ", "), 0, "", "there is no Pipeline for this app; add a .yaml file with apiVersion: sluice/v1 and kind: Pipeline, "+
 			"in the folder itself and with no metadata.namespace other than NAMESPACE")
 	}
+	return r.unless(mistakes)
+}
+
+// Parse reads resources that a program has written. Its Pipelines may also use the Components of
+// beside, which may be nil, and its paths are relative to the working directory. err is Mistakes.
+func Parse(name, text, appID string, beside *Resources) (*Resources, error) {
+	var mistakes Mistakes
+	r := &Resources{}
+	for _, p := range splitDocuments(text) {
+		if root, _ := parseDocument(name, p, &mistakes); root != nil {
+			r.add(document{file: name, dir: ".", root: root}, appID, &mistakes)
+		}
+	}
+	own := r.Components
+	if beside != nil {
+		r.Components = slices.Concat(own, beside.Components)
+	}
+	r.checkComponents(own, &mistakes)
+	r.checkPipelines(&mistakes)
+	return r.unless(mistakes)
+}
+
+func (r *Resources) unless(mistakes Mistakes) (*Resources, error) {
 	if err := mistakes.err(); err != nil {
 		return nil, err
 	}
 	return r, nil
+}
+
+func (r *Resources) checkComponents(components []*Component, mistakes *Mistakes) {
+	for _, c := range components {
+		c.checkKafkaMetadata(mistakes)
+		r.checkComponentSecrets(c, mistakes)
+	}
+}
+
+func (r *Resources) checkPipelines(mistakes *Mistakes) {
+	places, groups, paths := map[string]string{}, map[string]string{}, map[string]string{}
+	for _, doc := range r.pipelines {
+		p, guarantee := r.decodePipeline(doc, mistakes, nil)
+		s := section{p.origin, "metadata", mistakes}
+		if first, twice := places[p.Name]; twice {
+			s.fail("name", "the Pipeline at %s has this name too; rename one", first)
+		}
+		places[p.Name] = p.origin.namePlace()
+		p.checkOwnGroup(groups, mistakes)
+		p.checkOwnPath(paths, mistakes)
+		r.Outlines = append(r.Outlines, Outline{p.Name, guarantee})
+	}
 }
 
 func (o origin) namePlace() string { return fmt.Sprintf("%s:%d", o.file, o.line("metadata.name")) }

@@ -15,9 +15,9 @@ func TestDefaults(t *testing.T) {
 	p := resolve(t, withKafka(orders), nil)
 	r := p.Source.RabbitMQ
 	require.Equal(t, "guest:guest", reveal(t, r.Username)+":"+reveal(t, r.Password))
-	r.Username, r.Password, p.origin = Secret{}, Secret{}, origin{}
+	r.Username, r.Password, p.origin, p.Digest = Secret{}, Secret{}, origin{}, ""
 	require.Equal(t, &Pipeline{
-		Name: "orders", OnGap: "stop", State: State{"offsets"},
+		Name: "orders", OnGap: "stop", OnBadRecord: "stop", CommitPeriod: 3 * time.Millisecond, PartitionRetry: time.Minute, State: State{"offsets"},
 		Sink: Sink{PubSub: &PubSub{Component: "kafka", Topic: "orders", Format: "cloudevents", Partition: "key"}},
 		Source: Source{RabbitMQ: &RabbitMQ{
 			Host: "localhost", Port: 5552, Addresses: []string{"localhost:5552"}, VHost: "/", SASLMechanism: "PLAIN", Streams: []string{"orders"},
