@@ -6,6 +6,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"sluice/app/internal/api"
+	"sluice/app/internal/operate"
 )
 
 // listenFlags set up the HTTP listener.
@@ -17,6 +18,10 @@ func (f *listenFlags) register(cmd *cobra.Command) {
 
 func (f *listenFlags) listen() (*api.Server, error) { return api.Listen(f.address) }
 
-func startOperator(context.Context, *app) (func(), error) { return nil, nil }
+func startOperator(ctx context.Context, a *app) (func(), error) {
+	operator := operate.New(ctx, a.pipelines)
+	a.server.Operate(operator)
+	return operator.Close, nil
+}
 
 func operatorCommands() []*cobra.Command { return nil }

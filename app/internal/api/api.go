@@ -10,6 +10,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"sluice/app/internal/operate"
 	"sluice/app/internal/supervisor"
 )
 
@@ -19,6 +20,7 @@ type Server struct {
 	routes    *http.ServeMux
 	address   net.Addr
 	pipelines atomic.Pointer[supervisor.Supervisor]
+	operator  atomic.Pointer[operate.Operator]
 }
 
 // Listen serves at once, so that sluice shows as alive while it waits for its sidecar.
@@ -43,6 +45,15 @@ func (s *Server) Address() string { return s.address.String() }
 
 // Watch gives the pipelines to report on. Until then the server is not ready.
 func (s *Server) Watch(pipelines *supervisor.Supervisor) { s.pipelines.Store(pipelines) }
+
+// Operate gives the operator that the API's routes call.
+func (s *Server) Operate(operator *operate.Operator) { s.operator.Store(operator) }
+
+// Operator is nil until Operate has been called.
+func (s *Server) Operator() *operate.Operator { return s.operator.Load() }
+
+// HasToken reports whether a request carried the admin token. It is false if none is configured.
+func (s *Server) HasToken(*http.Request) bool { return false }
 
 // Handle adds a route, as http.ServeMux takes it.
 func (s *Server) Handle(pattern string, handler http.Handler) { s.routes.Handle(pattern, handler) }
