@@ -1,0 +1,3 @@
+package config
+
+func (p *Pipeline) checkTransforms(section) {}
