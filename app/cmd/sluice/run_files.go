@@ -2,19 +2,22 @@ package main
 
 import (
 	"context"
+	"sync"
 
-	"sluice/app/internal/supervisor"
+	"sluice/app/internal/reload"
 )
 
 func startFiles(ctx context.Context, a *app) (func(), error) {
 	env := a.pipelines.Env()
-	all, err := env.Resources.Pipelines(ctx, env.Runtime)
-	if err != nil {
+	files := &reload.Files{
+		Dirs: a.flags.paths, AppID: env.AppID, Initial: env.Resources, FixedComponents: a.mode == "embedded",
+		Secrets: env.Runtime, Pipelines: a.pipelines, Log: env.Log,
+	}
+	if err := files.Start(ctx); err != nil || a.flags.untilEnd {
 		return nil, err
 	}
-	definitions := make([]supervisor.Definition, len(all))
-	for i, settings := range all {
-		definitions[i].Settings = settings
-	}
-	return nil, a.pipelines.Apply(ctx, "files", definitions)
+	ctx, stop := context.WithCancel(ctx)
+	var watching sync.WaitGroup
+	watching.Go(func() { files.Watch(ctx) })
+	return func() { stop(); watching.Wait() }, nil
 }
