@@ -1,12 +1,11 @@
 package assemble
 
 import (
-	"errors"
-
 	"sluice/app/internal/config"
 	"sluice/app/internal/pipeline"
+	"sluice/app/internal/source/http"
 )
 
-func (a *Assembly) httpSource(*config.HTTP) (pipeline.Source, error) {
-	return nil, errors.ErrUnsupported
+func (a *Assembly) httpSource(settings *config.HTTP) (pipeline.Source, error) {
+	return http.New(settings, a.Settings.Name, a.Env.Replica), nil
 }
