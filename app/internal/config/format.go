@@ -1,8 +1,110 @@
 package config
 
+import (
+	"net/url"
+	"slices"
+	"strings"
+)
+
+// The values of Format.Type.
+const (
+	FormatJSON        = "json"
+	FormatConnectJSON = "connect-json"
+	FormatString      = "string"
+	FormatBytes       = "bytes"
+	FormatAvro        = "avro"
+	FormatJSONSchema  = "json-schema"
+	FormatProtobuf    = "protobuf"
+)
+
 // Format is a word, or a map with that word as its type.
 type Format struct {
-	Type string `key:"type" enum:"json,connect-json,string,bytes,avro,json-schema,protobuf" doc:"The format."`
+	Type       string `key:"type" enum:"json,connect-json,string,bytes,avro,json-schema,protobuf" default:"json" doc:"The format; see [Formats](formats.md)."`
+	SchemaFile string `key:"schemaFile" is:"path" doc:"A file with the one schema of all records, relative to the YAML file. A source then reads records that name no schema."`
+	Schema     string `key:"schema" doc:"In place of 'schemaFile', the schema's text."`
+	Message    string `key:"message" doc:"The Protobuf message of 'schemaFile' or of the latest version; by default the first."`
+
+	Registry     Registry `key:"registry" enum:"true,false" default:"true" doc:"The schema registry; by default that of the Kafka Component. With 'false' a sink writes no schema id."`
+	Subject      string   `key:"subject" doc:"The subject that a sink writes under, with '$topic' and '$record' for the topic and the record's name; by default '$topic-key' or '$topic-value'."`
+	UseLatest    bool     `key:"useLatest" default:"false" doc:"Write with the subject's latest version, and register nothing."`
+	AutoRegister bool     `key:"autoRegister" default:"true" doc:"Whether a sink may register a schema that its subject lacks."`
+
+	Envelope               bool   `key:"envelope" default:"true" doc:"Whether 'connect-json' is an object of schema and payload, as with 'schemas.enable' in Kafka Connect."`
+	DecimalFormat          string `key:"decimalFormat" enum:"base64,numeric" default:"base64" doc:"How 'connect-json' writes a decimal."`
+	ReplaceNullWithDefault bool   `key:"replaceNullWithDefault" default:"true" doc:"Whether 'connect-json' puts a field's default in place of null."`
 }
 
 func (f *Format) setWord(word string) { f.Type = word }
+
+// HasSchema reports whether the settings fix the schema.
+func (f *Format) HasSchema() bool { return f.SchemaFile != "" || f.Schema != "" }
+
+var registryFormats = []string{FormatAvro, FormatJSONSchema, FormatProtobuf}
+
+// TakesRegistry reports whether a schema registry can hold the format's schemas.
+func (f *Format) TakesRegistry() bool { return slices.Contains(registryFormats, f.Type) }
+
+func (f *Format) validate(s section) {
+	if !s.known("type") {
+		return
+	}
+	reading := strings.Contains("."+s.path, ".source.")
+	connect, fixed := f.Type == FormatConnectJSON, s.given("schemaFile") || s.given("schema")
+	refuse := func(when bool, reason string, keys ...string) {
+		for _, key := range keys {
+			if when && s.given(key) && !s.unknown[join(s.path, key)] {
+				s.failAnyway(key, "has no effect %s; remove it", reason)
+				s.unknown[join(s.path, key)] = true
+			}
+		}
+	}
+	withType := "with type " + f.Type
+	refuse(!f.TakesRegistry(), withType, "registry", "subject", "useLatest", "autoRegister")
+	refuse(!f.TakesRegistry() && !connect, withType, "schemaFile", "schema")
+	refuse(!connect, withType, "envelope", "decimalFormat", "replaceNullWithDefault")
+	refuse(f.Type != FormatProtobuf, withType, "message")
+	refuse(reading, "on reading", "subject", "useLatest", "autoRegister", "decimalFormat")
+	refuse(!reading && connect, "on writing connect-json", "schemaFile", "schema")
+	refuse(s.given("schemaFile"), "beside schemaFile", "schema")
+	refuse(fixed && f.UseLatest, "beside a fixed schema", "useLatest")
+	refuse(fixed && reading && !f.Registry.Disabled, "on reading with a fixed schema", "registry")
+	refuse(!fixed && !f.UseLatest && s.known("useLatest"), "without schemaFile or useLatest", "message")
+	refuse(f.Registry.Disabled, "without a registry", "subject", "autoRegister")
+	if f.Registry.Disabled && !fixed {
+		s.fail("registry", "is false, so nothing tells the schema; add schemaFile")
+	}
+}
+
+// Registry is true, false or a schema registry's address and login.
+type Registry struct {
+	Disabled bool
+	URL      string `key:"url" doc:"The registry's http or https address, with commas between several."`
+	Username Secret `key:"username" doc:"For basic authentication."`
+	Password Secret `key:"password" doc:"For basic authentication."`
+	Token    Secret `key:"token" doc:"A bearer token, in place of 'username' and 'password'."`
+	TLS      *TLS   `key:"tls" enum:"true,false" doc:"Certificates for an https address."`
+}
+
+func (r *Registry) setWord(word string) { r.Disabled = word == "false" }
+
+// URLs lists the addresses.
+func (r *Registry) URLs() []string {
+	return strings.FieldsFunc(r.URL, func(c rune) bool { return c == ',' || c == ' ' })
+}
+
+func (r *Registry) validate(s section) {
+	if !s.given("url") && slices.ContainsFunc([]string{"username", "password", "token", "tls"}, s.given) {
+		s.fail("url", "is missing; add it, or give the login in the Kafka Component")
+	}
+	for _, address := range r.URLs() {
+		if u, err := url.Parse(address); err != nil || u.Host == "" || u.User != nil || u.Scheme != "http" && u.Scheme != "https" {
+			s.fail("url", "is not an address like https://registry:8081; a login goes in username and password")
+		}
+	}
+	if s.given("username") != s.given("password") {
+		s.failAnyway("", "has only one of username and password; give both")
+	}
+	if s.given("token") && s.given("username") {
+		s.failAnyway("token", "given together with username; keep one login")
+	}
+}

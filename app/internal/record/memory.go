@@ -1,5 +1,11 @@
 package record
 
+// Limits on one decoded key or body, in every format.
+const (
+	MaxDepth  = 512
+	MaxValues = 2_000_000
+)
+
 // Memory lends the values of one batch their members and text, so that a record allocates nothing.
 type Memory struct {
 	members slab[Member]
