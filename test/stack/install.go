@@ -18,6 +18,7 @@ const (
 	RabbitMQ310 = "3.10"
 
 	condaRabbitMQ  = "4.2.5"
+	condaMongoDB   = "8.0.23"
 	daprdVersion   = "1.18.12"
 	daprdToolchain = "go1.27.3"
 )
@@ -33,7 +34,8 @@ func InstallBrokers(ctx context.Context) error {
 func InstallAll(ctx context.Context) error {
 	brokersErr := InstallBrokers(ctx)
 	_, oldRabbitErr := installRabbitMQ(ctx, RabbitMQ310)
-	if err := errors.Join(brokersErr, oldRabbitErr); err != nil {
+	_, mongoErr := installMongoDB(ctx)
+	if err := errors.Join(brokersErr, oldRabbitErr, mongoErr); err != nil {
 		return err
 	}
 	_, err := InstallDaprd(ctx)

@@ -19,6 +19,7 @@ const (
 	envStream     = "SLUICE_TEST_RABBITMQ_STREAM"
 	envAMQP       = "SLUICE_TEST_RABBITMQ_AMQP"
 	envManagement = "SLUICE_TEST_RABBITMQ_MANAGEMENT"
+	envMongoDB    = "SLUICE_TEST_MONGODB"
 )
 
 // Brokers are a Kafka and a RabbitMQ.
@@ -63,7 +64,10 @@ func (b *Brokers) Stop() {
 	}
 }
 
-var started Brokers
+var (
+	started        Brokers
+	startedMongoDB *MongoDB
+)
 
 var sharedKafka = sync.OnceValues(func() (_ *Kafka, err error) {
 	if brokers := os.Getenv(envKafka); brokers != "" {
@@ -79,6 +83,14 @@ var sharedRabbitMQ = sync.OnceValues(func() (_ *RabbitMQ, err error) {
 	}
 	started.RabbitMQ, err = StartRabbitMQ(context.Background(), RabbitMQOptions{})
 	return started.RabbitMQ, err
+})
+
+var sharedMongoDB = sync.OnceValues(func() (_ *MongoDB, err error) {
+	if address := os.Getenv(envMongoDB); address != "" {
+		return &MongoDB{addresses: []string{address}}, nil
+	}
+	startedMongoDB, err = StartMongoDB(context.Background(), MongoDBOptions{})
+	return startedMongoDB, err
 })
 
 // SharedKafka returns the Kafka that tests share, starting it if need be. Do not stop or disturb it.
@@ -101,10 +113,23 @@ func SharedRabbitMQ(t testing.TB) *RabbitMQ {
 	return rabbit
 }
 
+// SharedMongoDB returns the standalone MongoDB that tests share, starting it if need be. Do not stop or disturb it.
+func SharedMongoDB(t testing.TB) *MongoDB {
+	t.Helper()
+	mongoDB, err := sharedMongoDB()
+	if err != nil {
+		t.Fatal(err)
+	}
+	return mongoDB
+}
+
 // Main runs a package's tests, stops the shared servers that they started, and exits.
 func Main(m *testing.M) {
 	code := m.Run()
 	started.Stop()
+	if startedMongoDB != nil {
+		startedMongoDB.Stop()
+	}
 	os.Exit(code)
 }
 

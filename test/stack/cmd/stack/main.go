@@ -8,6 +8,7 @@ import (
 	"os"
 	"os/exec"
 	"os/signal"
+	"slices"
 	"syscall"
 
 	"sluice/test/stack"
@@ -17,7 +18,7 @@ const usage = `usage:
   stack install          install every server that the tests use
   stack up               leave Kafka and RabbitMQ running on their usual ports
   stack down             stop those, and delete their data
-  stack with -- CMD...   run CMD with a Kafka and a RabbitMQ that its tests share`
+  stack with -- CMD...   run CMD with a Kafka, a RabbitMQ and a MongoDB that its tests share`
 
 func main() {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
@@ -54,8 +55,13 @@ func with(ctx context.Context, command []string) error {
 		return err
 	}
 	defer brokers.Stop()
+	mongoDB, err := stack.StartMongoDB(ctx, stack.MongoDBOptions{})
+	if err != nil {
+		return err
+	}
+	defer mongoDB.Stop()
 	cmd := exec.CommandContext(ctx, command[0], command[1:]...)
-	cmd.Env = append(os.Environ(), brokers.Env()...)
+	cmd.Env = slices.Concat(os.Environ(), brokers.Env(), mongoDB.Env())
 	cmd.Stdin, cmd.Stdout, cmd.Stderr = os.Stdin, os.Stdout, os.Stderr
 	cmd.Cancel = func() error { return cmd.Process.Signal(syscall.SIGTERM) }
 	err = cmd.Run()
