@@ -47,7 +47,7 @@ func (d *decoder) value(path string, n *node, s setting, field reflect.Value) {
 	case t.Kind() == reflect.Slice:
 		d.list(path, n, s, field)
 	case t.Kind() == reflect.Map:
-		d.pairs(path, n, field)
+		d.pairs(path, n, s, field)
 	case !isSection(t):
 		d.single(path, n, s, field)
 	case len(s.words) > 0 && (n.kind != mapNode || isReference(n)):
@@ -157,7 +157,7 @@ func (d *decoder) list(path string, n *node, s setting, field reflect.Value) {
 	}
 }
 
-func (d *decoder) pairs(path string, n *node, field reflect.Value) {
+func (d *decoder) pairs(path string, n *node, s setting, field reflect.Value) {
 	if n.kind != mapNode {
 		d.reject(path, "is not a map; write it like {name: value}")
 		return
@@ -166,8 +166,8 @@ func (d *decoder) pairs(path string, n *node, field reflect.Value) {
 	for _, e := range n.entries {
 		itsPath, value := join(path, printable(e.key.text)), reflect.New(field.Type().Elem()).Elem()
 		d.lines[itsPath] = e.key.line
-		if e.value.kind != scalarNode || e.value.text != "" {
-			d.value(itsPath, e.value, setting{}, value)
+		if e.value.kind != scalarNode || e.value.text != "" || value.Kind() != reflect.String {
+			d.value(itsPath, e.value, s, value)
 		}
 		field.SetMapIndex(reflect.ValueOf(e.key.text), value)
 	}
@@ -189,6 +189,8 @@ func (d *decoder) single(path string, n *node, s setting, field reflect.Value) {
 	trimmed := strings.TrimSpace(text)
 	word := s.word(trimmed)
 	switch {
+	case s.exact:
+		field.SetString(text)
 	case d.forDaprd && trimmed != text:
 		d.reject(path, "begins or ends with a space, which daprd keeps; remove it")
 	case trimmed == "" && (s.required || !d.forDaprd):

@@ -18,16 +18,17 @@ import (
 //	range    MIN..MAX of a number or duration; MAX may be left out
 //	doc      one line for the reference, with 'code' in single quotes
 //	is       any of: required; oneOf (a map with exactly one key); literal (takes no references);
-//	         path (relative to the YAML file); pem (PEM text)
+//	         path (relative to the YAML file); pem (PEM text); exact (text that keeps its spaces and may be empty)
 //
 // A field is a string, bool, int, int64, time.Duration, time.Time or Secret; a struct of settings or a
 // pointer to one (nil if absent or false); a slice or a map by string of those; or a *node, left as written.
+// The settings of an embedded struct count as its holder's.
 type setting struct {
-	key, fallback, doc                  string
-	words                               []string
-	min, max                            string
-	required, oneOf, literal, path, pem bool
-	field                               reflect.StructField
+	key, fallback, doc                         string
+	words                                      []string
+	min, max                                   string
+	required, oneOf, literal, path, pem, exact bool
+	field                                      reflect.StructField
 }
 
 // validator is a struct of settings with rules that tags cannot state. It may also fill in derived defaults.
@@ -38,7 +39,7 @@ type worded interface{ setWord(string) }
 
 func settingsOf(t reflect.Type) []setting {
 	var settings []setting
-	for field := range t.Fields() {
+	for _, field := range reflect.VisibleFields(t) {
 		tag := field.Tag
 		if tag.Get("key") == "" {
 			continue
@@ -46,7 +47,7 @@ func settingsOf(t reflect.Type) []setting {
 		is := func(flag string) bool { return slices.Contains(strings.Split(tag.Get("is"), ","), flag) }
 		s := setting{
 			key: tag.Get("key"), fallback: tag.Get("default"), doc: tag.Get("doc"), field: field,
-			required: is("required"), oneOf: is("oneOf"), literal: is("literal"), path: is("path"), pem: is("pem"),
+			required: is("required"), oneOf: is("oneOf"), literal: is("literal"), path: is("path"), pem: is("pem"), exact: is("exact"),
 		}
 		if enum := tag.Get("enum"); enum != "" {
 			s.words = strings.Split(enum, ",")
