@@ -67,7 +67,7 @@ type app struct {
 // feature starts one part of a running sluice. It may give a function that ends it, once the pipelines have drained.
 type feature func(ctx context.Context, a *app) (stop func(), err error)
 
-var features = []feature{startTelemetry, startOperator, startDashboard, startFiles}
+var features = []feature{startOperator, startTelemetry, startDashboard, startFiles}
 
 func (f *runFlags) run(ctx context.Context) error {
 	server, err := f.listen()

@@ -15,7 +15,7 @@ import (
 type Pipeline struct {
 	Name           string
 	Source         Source        `key:"source" is:"required,oneOf" doc:"Where records come from."`
-	Transforms     []Transform   `key:"transforms" is:"oneOf" doc:"What is done to each record, in order."`
+	Transforms     []Transform   `key:"transforms" doc:"What is done to each record, in order."`
 	Sink           Sink          `key:"sink" is:"required,oneOf" doc:"Where records go."`
 	State          State         `key:"state" is:"required" doc:"Where positions are stored."`
 	DeadLetter     *DeadLetter   `key:"deadLetter" doc:"Gets the original bytes of a bad record. Without it, a bad record stops its partition."`
