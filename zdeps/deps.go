@@ -20,6 +20,7 @@ import (
 	_ "github.com/twmb/franz-go/pkg/sr/srfake"
 	_ "go.mongodb.org/mongo-driver/v2/mongo"
 	_ "go.opentelemetry.io/otel/exporters/otlp/otlptrace/otlptracehttp"
+	_ "go.opentelemetry.io/otel/exporters/otlp/otlptrace/otlptracegrpc"
 	_ "go.opentelemetry.io/otel/sdk/trace"
 	_ "golang.org/x/net/netutil"
 	_ "golang.org/x/term"

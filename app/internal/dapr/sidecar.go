@@ -82,7 +82,13 @@ func (s *Sidecar) component(name string) *runtimev1.RegisteredComponents {
 func (s *Sidecar) AppID() string { return s.inventory.Load().GetId() }
 
 // ComponentType implements Runtime.
-func (s *Sidecar) ComponentType(name string) string { return s.component(name).GetType() }
+func (s *Sidecar) ComponentType(name string) string {
+	if s.component(name) == nil {
+		// daprd may have just loaded it. If it cannot say, the name is reported as unknown.
+		_ = s.takeInventory(context.Background())
+	}
+	return s.component(name).GetType()
+}
 
 // Close implements Runtime.
 func (s *Sidecar) Close() { s.client.Close() }

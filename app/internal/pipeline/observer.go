@@ -20,6 +20,8 @@ type Commit struct {
 	Topics []string
 	// Took is the time that its last call took.
 	Took time.Duration
+	// Behind is how many records the sink has taken since the last of these.
+	Behind int64
 }
 
 // Tally counts what has been committed. Bytes are those of the records' values as the sink got them.

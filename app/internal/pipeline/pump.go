@@ -206,7 +206,10 @@ func (p *pump) land() {
 	for _, do := range p.afterCommit {
 		do()
 	}
-	p.landing.Took = now.Sub(landed.sentAt)
+	p.landing.Took, p.landing.Behind = now.Sub(landed.sentAt), p.pending.tally.Records
+	for _, later := range p.inFlight {
+		p.landing.Behind += later.effects.tally.Records
+	}
 	for _, o := range p.pipeline.observing() {
 		o.Committed(p.source.Name(), &p.landing)
 	}

@@ -53,5 +53,6 @@ func jump(ctx context.Context, committer Committer, state State, partition strin
 	}
 	done.forget(partition)
 	done.save(effects)
+	beginEra(effects, state, partition)
 	return <-committer.Commit(ctx, effects, false)
 }

@@ -100,6 +100,7 @@ func (s *session) readFrom(ctx, writing context.Context, position record.Positio
 func (s *session) newIntake(ctx context.Context, from record.Position) (_ intake, err error) {
 	p := s.pipeline
 	about := &Session{Lane: s.source.Name(), Scope: s.scope, Topics: &s.topics, State: s.state, Log: s.log}
+	about.Commit = s.commitAt(from)
 	about.Trouble = func(err error) { s.progress.trouble(s.log, err) }
 	if p.NewDeadLetter != nil {
 		s.deadLetter = p.NewDeadLetter(about)

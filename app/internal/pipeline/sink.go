@@ -17,6 +17,8 @@ type Session struct {
 	State State
 	// StopsAtBadRecord says that nothing will put a bad record aside.
 	StopsAtBadRecord bool
+	// Commit stores what add sets, and fails if the lane has a newer owner. Only NewSink may call it.
+	Commit func(ctx context.Context, add func(*Effects) error) error
 	// Trouble shows an outage that the sink waits out by itself, until it is called with nil.
 	Trouble func(error)
 	Log     *slog.Logger

@@ -40,6 +40,8 @@ type Record struct {
 	// Attributes are set if the message is a binary-mode CloudEvent: its attributes in their
 	// canonical string form, named without the protocol's prefix. They are not also in Headers.
 	Attributes []Header
+	// BareAttributes is how many of the first Attributes were JSON booleans or integers, not strings.
+	BareAttributes uint8
 	// Fault marks a bad record: the source could not read it. Value then holds the bytes as stored.
 	Fault error
 	// Decoded is set for a sink that takes values in place of bytes.
