@@ -1,0 +1,124 @@
+// Package expression evaluates CEL over a record, and decodes only what an expression reads.
+package expression
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/google/cel-go/cel"
+	"github.com/google/cel-go/common/types"
+	"github.com/google/cel-go/ext"
+
+	"sluice/app/internal/record"
+)
+
+// CostLimit bounds one evaluation, in CEL's units: about one an operation.
+const CostLimit = 1_000_000
+
+// Subject is the record that an expression is about.
+type Subject interface {
+	Record() *record.Record
+	Key() (*record.Value, error)
+	Value() (*record.Value, error)
+}
+
+// Error says that an expression has no answer for a record.
+type Error struct{ cause error }
+
+func (e *Error) Error() string {
+	const remedy = "test for a field with has(value.name), and convert with int(), double() or string()"
+	return fmt.Sprintf("the expression failed: %.300q; %s", e.cause.Error(), remedy)
+}
+
+var environment = sync.OnceValues(func() (*cel.Env, error) {
+	return cel.NewEnv(
+		cel.Variable("key", cel.DynType), cel.Variable("value", cel.DynType),
+		cel.Variable("headers", cel.MapType(cel.StringType, cel.DynType)),
+		cel.Variable("source", cel.StringType), cel.Variable("partition", cel.IntType),
+		cel.Variable("offset", cel.IntType), cel.Variable("timestamp", cel.TimestampType),
+		cel.OptionalTypes(), cel.CrossTypeNumericComparisons(true), ext.Strings(),
+		cel.ASTValidators(cel.ValidateRegexLiterals(), cel.ValidateDurationLiterals(), cel.ValidateTimestampLiterals()),
+	)
+})
+
+// Program is an expression that gives a T. It is safe for concurrent use.
+type Program[T bool | string] struct{ program cel.Program }
+
+// Compile checks an expression's syntax, names and types.
+func Compile[T bool | string](text string) (*Program[T], error) {
+	env, err := environment()
+	if err != nil {
+		return nil, err
+	}
+	ast, issues := env.Compile(text)
+	if issues.Err() != nil {
+		first := issues.Errors()[0]
+		problem := strings.Join(strings.Fields(strings.TrimSuffix(first.Message, " (in container '')")), " ")
+		return nil, fmt.Errorf("not valid CEL at column %d: %s; it can read key, value, headers, source, partition, offset and timestamp",
+			first.Location.Column()+1, problem)
+	}
+	var result T
+	if got := ast.OutputType(); got != cel.DynType && got.String() != fmt.Sprintf("%T", result) {
+		return nil, fmt.Errorf("gives %s; write an expression that gives %T", got, result)
+	}
+	program, err := env.Program(ast, cel.CostLimit(CostLimit), cel.EvalOptions(cel.OptOptimize))
+	return &Program[T]{program}, err
+}
+
+// Evaluate gives the answer. Its error is the Subject's own, or an Error.
+func (p *Program[T]) Evaluate(subject Subject) (result T, _ error) {
+	names := &variables{subject: subject}
+	answer, _, err := p.program.Eval(names)
+	if names.err != nil {
+		return result, names.err
+	}
+	if err != nil {
+		return result, &Error{err}
+	}
+	result, ok := answer.Value().(T)
+	if !ok {
+		return result, &Error{errors.New("it gave " + answer.Type().TypeName())}
+	}
+	return result, nil
+}
+
+type variables struct {
+	subject Subject
+	// err is kept apart because CEL drops an error that does not decide the answer, and an outage must not pass.
+	err error
+}
+
+func (*variables) Parent() cel.Activation { return nil }
+
+func (v *variables) ResolveName(name string) (any, bool) {
+	switch r := v.subject.Record(); name {
+	case "key":
+		return v.decoded(v.subject.Key()), true
+	case "value":
+		return v.decoded(v.subject.Value()), true
+	case "headers":
+		return headersOf(r), true
+	case "source":
+		return types.String(r.Origin.Name), true
+	case "partition":
+		return types.Int(r.Origin.Index), true
+	case "offset":
+		return types.Int(r.Offset), true
+	case "timestamp":
+		return types.Timestamp{Time: time.UnixMilli(r.Time).UTC()}, true
+	}
+	return nil, false
+}
+
+func (v *variables) decoded(value *record.Value, err error) any {
+	if err != nil {
+		if v.err == nil {
+			v.err = err
+		}
+		return types.WrapErr(err)
+	}
+	return valueOf(value)
+}
