@@ -2,12 +2,18 @@ package assemble
 
 import (
 	"context"
-	"errors"
+	"crypto/tls"
 
 	"sluice/app/internal/config"
 	"sluice/app/internal/pipeline"
+	"sluice/app/internal/sink/mongodb"
+	"sluice/app/internal/source/rabbitmq/tlsconfig"
 )
 
-func (a *Assembly) wireMongoDB(context.Context, *pipeline.Pipeline, *config.MongoDB) error {
-	return errors.ErrUnsupported
+func (a *Assembly) wireMongoDB(_ context.Context, p *pipeline.Pipeline, settings *config.MongoDB) error {
+	client := mongodb.New(settings, a.group(), func(ctx context.Context) (*tls.Config, error) { return tlsconfig.Load(ctx, settings.TLS) })
+	a.onClose(client.Close)
+	a.Checks = append(a.Checks, client.Check)
+	p.NewSink = func(ctx context.Context, s *pipeline.Session) (pipeline.Sink, error) { return client.NewSink(ctx, s) }
+	return nil
 }

@@ -20,8 +20,8 @@ func TestDefaults(t *testing.T) {
 		Name: "orders", OnGap: "stop", OnBadRecord: "stop", CommitPeriod: 3 * time.Millisecond, PartitionRetry: time.Minute, State: State{"offsets"},
 		Sink: Sink{PubSub: &PubSub{Component: "kafka", Topic: "orders", Format: "cloudevents", Partition: "key"}},
 		Source: Source{RabbitMQ: &RabbitMQ{
-			Host: "localhost", Port: 5552, Addresses: []string{"localhost:5552"}, VHost: "/", SASLMechanism: "PLAIN", Streams: []string{"orders"},
-			Start: Start{Kind: "first"}, Key: Key{Kind: "none"}, Headers: "application", Heartbeat: 10 * time.Second,
+			RabbitMQBroker: RabbitMQBroker{Host: "localhost", Port: 5552, Addresses: []string{"localhost:5552"}, VHost: "/", SASLMechanism: "PLAIN"},
+			Streams:        []string{"orders"}, Start: Start{Kind: "first"}, Key: Key{Kind: "none"}, Headers: "application", Mapping: "sluice", Heartbeat: 10 * time.Second,
 		}},
 	}, p)
 }

@@ -15,43 +15,53 @@ const (
 	maxStreamName = 255 // bytes; the limit of a queue name
 )
 
-// RabbitMQ reads streams. After loading, Addresses is never empty, and Host and Port are its first entry.
+// RabbitMQBroker says how to connect. After loading, Addresses is never empty, and Host and Port are its first entry.
+type RabbitMQBroker struct {
+	Host          string   `key:"host" default:"localhost" doc:"The broker's host name or IP address."`
+	Port          int      `key:"port" range:"1..65535" doc:"The stream protocol's port; by default 5552, or 5551 with TLS."`
+	Addresses     []string `key:"addresses" doc:"Several brokers as 'host:port', in place of 'host'. An entry without a port takes 'port'."`
+	LoadBalancer  bool     `key:"loadBalancer" default:"false" doc:"Connect only to the addresses given here, never to the hosts that the brokers advertise."`
+	VHost         string   `key:"vhost" default:"/" doc:"The virtual host."`
+	Username      Secret   `key:"username" default:"guest" doc:"The user, for 'PLAIN'."`
+	Password      Secret   `key:"password" default:"guest" doc:"The user's password."`
+	SASLMechanism string   `key:"saslMechanism" enum:"PLAIN,EXTERNAL" default:"PLAIN" doc:"'EXTERNAL' logs in with the TLS client certificate."`
+	TLS           *TLS     `key:"tls" enum:"true,false" default:"false" doc:"'true' trusts the system's certificate authorities."`
+}
+
+// RabbitMQ reads streams.
 type RabbitMQ struct {
-	Host          string        `key:"host" default:"localhost" doc:"The broker's host name or IP address."`
-	Port          int           `key:"port" range:"1..65535" doc:"The stream protocol's port; by default 5552, or 5551 with TLS."`
-	Addresses     []string      `key:"addresses" doc:"Several brokers as 'host:port', in place of 'host'. An entry without a port takes 'port'."`
-	LoadBalancer  bool          `key:"loadBalancer" default:"false" doc:"Connect only to the addresses given here, never to the hosts that the brokers advertise."`
-	VHost         string        `key:"vhost" default:"/" doc:"The virtual host."`
-	Username      Secret        `key:"username" default:"guest" doc:"The user, for 'PLAIN'."`
-	Password      Secret        `key:"password" default:"guest" doc:"The user's password."`
-	SASLMechanism string        `key:"saslMechanism" enum:"PLAIN,EXTERNAL" default:"PLAIN" doc:"'EXTERNAL' logs in with the TLS client certificate."`
-	TLS           *TLS          `key:"tls" enum:"true,false" default:"false" doc:"'true' trusts the system's certificate authorities."`
-	Streams       []string      `key:"streams" doc:"The streams to read. Give these, 'superStreams' or both."`
-	SuperStreams  []string      `key:"superStreams" doc:"The super streams to read."`
-	Start         Start         `key:"start" is:"oneOf" enum:"first,last,next" default:"first" doc:"Where to begin while no position is stored."`
-	Key           Key           `key:"key" is:"oneOf" enum:"none,messageId,correlationId" default:"none" doc:"What becomes the record's key."`
-	Headers       string        `key:"headers" enum:"none,application,amqp,all" default:"application" doc:"Which of a message's properties become headers."`
-	ValueFormat   *Format       `key:"valueFormat" enum:"json,connect-json,string,bytes,avro,json-schema,protobuf" doc:"How transforms and MongoDB read a body; by default as JSON."`
-	Filter        *Filter       `key:"filter" doc:"Reads only messages with certain filter values."`
-	Heartbeat     time.Duration `key:"heartbeat" range:"1s..1h" default:"10s" doc:"The heartbeat interval, in whole seconds."`
-	ConsumerName  string        `key:"consumerName" doc:"The single active consumer group; by default made from the app id and the pipeline's name."`
+	RabbitMQBroker
+	Streams      []string      `key:"streams" doc:"The streams to read. Give these, 'superStreams' or both."`
+	SuperStreams []string      `key:"superStreams" doc:"The super streams to read."`
+	Start        Start         `key:"start" is:"oneOf" enum:"first,last,next" default:"first" doc:"Where to begin while no position is stored."`
+	Key          Key           `key:"key" is:"oneOf" enum:"none,messageId,correlationId" default:"none" doc:"What becomes the record's key."`
+	Headers      string        `key:"headers" enum:"none,application,amqp,all" default:"application" doc:"Which of a message's properties become headers."`
+	Mapping      string        `key:"mapping" enum:"sluice,connect" default:"sluice" doc:"'connect' gives keys and headers the forms of Kafka Connect's RabbitMQ source; see migrate-connect.md."`
+	ValueFormat  *Format       `key:"valueFormat" enum:"json,connect-json,string,bytes,avro,json-schema,protobuf" doc:"How transforms and MongoDB read a body; by default as JSON."`
+	Filter       *Filter       `key:"filter" doc:"Reads only messages with certain filter values."`
+	Heartbeat    time.Duration `key:"heartbeat" range:"1s..1h" default:"10s" doc:"The heartbeat interval, in whole seconds."`
+	ConsumerName string        `key:"consumerName" doc:"The single active consumer group; by default made from the app id and the pipeline's name."`
 }
 
 func (*RabbitMQ) uses() []use { return nil }
 
 func (r *RabbitMQ) validate(s section) {
-	r.validateAddresses(s)
+	r.validateBroker(s)
 	r.validateStreams(s)
 	if r.Heartbeat%time.Second != 0 {
 		s.fail("heartbeat", "RabbitMQ counts heartbeats in whole seconds; write one like 10s")
 	}
+}
+
+func (r *RabbitMQBroker) validateBroker(s section) {
+	r.validateAddresses(s)
 	hasCertificate := r.TLS != nil && (s.given("tls.clientCert") || s.given("tls.keyStore"))
 	if r.SASLMechanism == "EXTERNAL" && !hasCertificate {
 		s.fail("saslMechanism", "EXTERNAL logs in with a client certificate; set tls.clientCert and tls.clientKey, or tls.keyStore")
 	}
 }
 
-func (r *RabbitMQ) validateAddresses(s section) {
+func (r *RabbitMQBroker) validateAddresses(s section) {
 	if r.Port == 0 {
 		r.Port = streamPort
 		if r.TLS != nil {

@@ -1,7 +1,9 @@
 package config
 
 import (
+	"context"
 	"maps"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -48,7 +50,24 @@ func (m *MongoDB) validate(s section) {
 	if s.given("password") && !s.given("username") {
 		s.failAnyway("username", "is missing; password needs its user")
 	}
+	m.validateURI(s)
 	m.validateKeys(s)
+}
+
+// Unacknowledged says why w=0 is refused.
+const Unacknowledged = "with w=0 MongoDB does not tell whether it has stored a write, so records could be lost; remove that option"
+
+var unacknowledgedOption = regexp.MustCompile(`(?i)[?&;]w=0+($|[&;])`)
+
+func (m *MongoDB) validateURI(s section) {
+	uri, err := m.URI.Reveal(context.Background())
+	switch uri = strings.TrimSpace(uri); {
+	case err != nil: // The sink will meet it too.
+	case !strings.HasPrefix(uri, "mongodb://") && !strings.HasPrefix(uri, "mongodb+srv://"):
+		s.fail("uri", "not a connection string; write one like mongodb://localhost:27017")
+	case unacknowledgedOption.MatchString(uri):
+		s.fail("uri", Unacknowledged)
+	}
 }
 
 func checkCollection(s section, key, name string) {

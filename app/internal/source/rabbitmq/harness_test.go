@@ -177,16 +177,18 @@ func numbered(prefix string, from, to int) (bodies []string) {
 
 func settingsFor(address string, streams ...string) *config.RabbitMQ {
 	return &config.RabbitMQ{
-		Addresses:     []string{address},
-		VHost:         "/",
-		Username:      config.Literal("guest"),
-		Password:      config.Literal("guest"),
-		SASLMechanism: "PLAIN",
-		Streams:       streams,
-		Start:         config.Start{Kind: "first"},
-		Key:           config.Key{Kind: "none"},
-		Headers:       "application",
-		Heartbeat:     10 * time.Second,
+		RabbitMQBroker: config.RabbitMQBroker{
+			Addresses:     []string{address},
+			VHost:         "/",
+			Username:      config.Literal("guest"),
+			Password:      config.Literal("guest"),
+			SASLMechanism: "PLAIN",
+		},
+		Streams:   streams,
+		Start:     config.Start{Kind: "first"},
+		Key:       config.Key{Kind: "none"},
+		Headers:   "application",
+		Heartbeat: 10 * time.Second,
 	}
 }
 

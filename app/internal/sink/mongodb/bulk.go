@@ -1,0 +1,69 @@
+package mongodb
+
+import (
+	"context"
+	"fmt"
+	"strconv"
+
+	"go.mongodb.org/mongo-driver/v2/bson"
+	"go.mongodb.org/mongo-driver/v2/x/bsonx/bsoncore"
+)
+
+// bulkBytes bounds a command of several statements.
+const bulkBytes = 4 << 20
+
+// verb is a write command and the field that holds its statements.
+type verb struct{ command, field string }
+
+var (
+	insert = verb{"insert", "documents"}
+	update = verb{"update", "updates"}
+	remove = verb{"delete", "deletes"}
+)
+
+// bulk is one ordered write command. The driver's own bulk writes would encode each statement again.
+type bulk struct {
+	verb    verb
+	command []byte
+	list    int32
+	// records holds the place of each statement's record.
+	records []int
+}
+
+func (b *bulk) reset(v verb, collection string) {
+	_, command := bsoncore.ReserveLength(b.command[:0])
+	b.command, b.list = open(bsoncore.AppendStringElement(command, v.command, collection), bsoncore.TypeArray, v.field)
+	b.verb, b.records = v, b.records[:0]
+}
+
+// add reports false if the statement has no room or is at fault.
+func (b *bulk) add(record int, appendFields func([]byte) ([]byte, error)) (bool, error) {
+	command := append(strconv.AppendInt(append(b.command, byte(document)), int64(len(b.records)), 10), 0)
+	start, command := bsoncore.ReserveLength(command)
+	command, err := appendFields(command)
+	switch size := len(command) - int(start); {
+	case err != nil:
+		return false, err
+	case size >= maxDocumentBytes:
+		return false, fmt.Errorf("it comes to %d bytes, and MongoDB takes %d; drop some fields", size, maxDocumentBytes)
+	case len(command) > bulkBytes && len(b.records) > 0:
+		return false, nil
+	}
+	b.command, b.records = end(command, start), append(b.records, record)
+	return true, nil
+}
+
+func (b *bulk) send(ctx context.Context, l *lease) error {
+	command := end(b.command, b.list)
+	// An insert takes no guard and needs none: however late, it overwrites nothing.
+	if b.verb != insert {
+		command = bsoncore.AppendDocumentElement(command, "let", l.guard)
+	}
+	command = bsoncore.AppendInt64Element(command, "maxTimeMS", l.term.Milliseconds())
+	command = bsoncore.AppendDocumentElement(command, "writeConcern", l.conn.writeConcern)
+	_, err := l.conn.run(ctx, bson.Raw(end(command, 0)))
+	if _, answered := failedStatement(err); err != nil && !answered && !isLate(err) {
+		l.inDoubt = true
+	}
+	return err
+}
