@@ -1,0 +1,79 @@
+// The lists of a pipeline's page that do not come with the status.
+import * as api from "./api.js";
+
+const keptRecords = 50;
+const drawEveryMs = 250;
+
+/** The newest records that pass through a pipeline. */
+export class Tail {
+  /** @type {{key: string, record: api.Message}[]} newest first */
+  rows = [];
+  notice = "";
+  error = "";
+  dropped = 0;
+  #seen = 0;
+  /** @type {AbortController | undefined} */
+  #following;
+
+  get live() {
+    return this.#following !== undefined;
+  }
+
+  /**
+   * @param {string} pipeline
+   * @param {() => void} changed
+   */
+  async start(pipeline, changed) {
+    this.stop();
+    const following = (this.#following = new AbortController());
+    this.error = "";
+    let ending = "sluice ended the tail.";
+    try {
+      for await (const events of api.tail(pipeline, following.signal)) {
+        events.forEach((event) => this.#take(event, pipeline));
+        changed();
+        // Reading slowly makes the server drop what nobody could read anyway.
+        await new Promise((resolve) => setTimeout(resolve, drawEveryMs));
+      }
+    } catch (error) {
+      ending = api.causeOf(error);
+    }
+    if (!following.signal.aborted) {
+      this.error = ending;
+      this.stop();
+      changed();
+    }
+  }
+
+  /**
+   * @param {api.TailEvent} event
+   * @param {string} pipeline
+   */
+  #take({ record, dropped, notice }, pipeline) {
+    if (record) this.rows = [{ key: `${pipeline} ${this.#seen++}`, record }, ...this.rows.slice(0, keptRecords - 1)];
+    this.dropped += dropped ?? 0;
+    this.notice = notice ?? this.notice;
+  }
+
+  stop() {
+    this.#following?.abort();
+    this.#following = undefined;
+  }
+}
+
+/** A pipeline's newest dead letters. */
+export class Letters {
+  /** @type {api.Letter[] | undefined} newest first */
+  rows;
+  error = "";
+
+  /** @param {string} pipeline */
+  async load(pipeline) {
+    try {
+      this.rows = (await api.letters(pipeline)).reverse();
+      this.error = "";
+    } catch (error) {
+      this.error = api.causeOf(error);
+    }
+  }
+}
