@@ -44,13 +44,16 @@ func (u *Unpacker) Structured(text []byte, r *record.Record) error {
 		return e.blameMembers(text)
 	}
 	r.Attributes = make([]record.Header, 0, len(e.attributes)+2)
-	for _, bare := range []bool{true, false} {
+	add := func(bare bool) {
 		for _, a := range e.attributes {
 			if a.unquoted == bare {
 				r.Attributes = append(r.Attributes, record.Header{Key: a.name, Value: a.value})
 			}
 		}
 	}
+	add(true)
+	r.BareAttributes = uint8(len(r.Attributes)) // The required ones, which are strings, leave fewer than 256.
+	add(false)
 	r.Attributes = append(r.Attributes, record.Header{Key: soundEvent[0].name, Value: specVersion})
 	r.Value, r.ContentType = data.bytes, data.media.text
 	if data.media.claimsEvent {
