@@ -94,7 +94,8 @@ func applyEdit(t *config.Transform, change edit) (step, error) {
 		if err != nil {
 			return nil, err
 		}
-		change = nested(path, change)
+		inner := change
+		change = func(s *subject, v *record.Value) error { return s.nested(v, path, inner) }
 	}
 	wrapsNull := onKey && t.Hoist != "" && t.At == ""
 	addsField := t.KeyToField != nil || t.Insert != nil
@@ -121,25 +122,24 @@ func applyEdit(t *config.Transform, change edit) (step, error) {
 	}, nil
 }
 
-// nested applies an edit to what a path leads to.
-func nested(path []string, change edit) edit {
-	for _, name := range slices.Backward(path) {
-		change = within(name, change)
-	}
-	return change
-}
-
-func within(name string, change edit) edit {
-	return func(s *subject, v *record.Value) error {
+// nested applies an edit to what a path leads to. Where it meets an array, it goes on in each item.
+func (s *subject) nested(v *record.Value, path []string, change edit) error {
+	switch {
+	case v.Kind == record.Null:
+	case v.Kind == record.Array:
 		for i := range v.Members {
-			if m := &v.Members[i]; v.Kind == record.Object && string(m.Name) == name && m.Kind != record.Null {
-				if err := change(s, &m.Value); err != nil {
-					return err
-				}
+			if err := s.nested(&v.Members[i].Value, path, change); err != nil {
+				return err
 			}
 		}
-		return nil
+	case len(path) == 0:
+		return change(s, v)
+	default:
+		if next := field(v, path[0]); next != nil {
+			return s.nested(next, path[1:], change)
+		}
 	}
+	return nil
 }
 
 func withDefaults(change edit) edit {
@@ -156,7 +156,7 @@ func guard(run step, condition *config.Condition, wanted bool) (step, error) {
 	holds, err := compileTest(condition)
 	return func(s *subject) error {
 		answer, err := holds(s)
-		if err != nil && s.isTombstone() && errors.As(err, new(*expression.Error)) {
+		if errors.Is(err, expression.ErrTombstone) {
 			return nil // A question about fields has no answer here, and a delete must not get lost for that.
 		}
 		if err != nil || answer != wanted {

@@ -4,11 +4,14 @@ package expression
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"sync"
 	"time"
 
 	"github.com/google/cel-go/cel"
+	celast "github.com/google/cel-go/common/ast"
+	"github.com/google/cel-go/common/operators"
 	"github.com/google/cel-go/common/types"
 	"github.com/google/cel-go/ext"
 
@@ -25,12 +28,13 @@ type Subject interface {
 	Value() (*record.Value, error)
 }
 
-// Error says that an expression has no answer for a record.
-type Error struct{ cause error }
+// ErrTombstone says that the answer depends on a null value, which the expression does not provide for.
+// Were it given CEL's null, has(value.x) would be false, and a filter would drop every delete.
+var ErrTombstone = errors.New(`the expression failed: it reads the value of a tombstone; test "value == null" first`)
 
-func (e *Error) Error() string {
+func failure(problem string) error {
 	const remedy = "test for a field with has(value.name), and convert with int(), double() or string()"
-	return fmt.Sprintf("the expression failed: %.300q; %s", e.cause.Error(), remedy)
+	return fmt.Errorf("the expression failed: %.300q; %s", problem, remedy)
 }
 
 var environment = sync.OnceValues(func() (*cel.Env, error) {
@@ -45,7 +49,10 @@ var environment = sync.OnceValues(func() (*cel.Env, error) {
 })
 
 // Program is an expression that gives a T. It is safe for concurrent use.
-type Program[T bool | string] struct{ program cel.Program }
+type Program[T bool | string] struct {
+	program     cel.Program
+	expectsNull bool
+}
 
 // Compile checks an expression's syntax, names and types.
 func Compile[T bool | string](text string) (*Program[T], error) {
@@ -65,28 +72,39 @@ func Compile[T bool | string](text string) (*Program[T], error) {
 		return nil, fmt.Errorf("gives %s; write an expression that gives %T", got, result)
 	}
 	program, err := env.Program(ast, cel.CostLimit(CostLimit), cel.EvalOptions(cel.OptOptimize))
-	return &Program[T]{program}, err
+	return &Program[T]{program, len(celast.MatchDescendants(celast.NavigateAST(ast.NativeRep()), comparesValueWithNull)) > 0}, err
 }
 
-// Evaluate gives the answer. Its error is the Subject's own, or an Error.
+func comparesValueWithNull(e celast.NavigableExpr) bool {
+	call := e.AsCall()
+	return (call.FunctionName() == operators.Equals || call.FunctionName() == operators.NotEquals) &&
+		slices.ContainsFunc(call.Args(), func(arg celast.Expr) bool { return arg.AsIdent() == "value" }) &&
+		slices.ContainsFunc(call.Args(), func(arg celast.Expr) bool { return arg.AsLiteral() == types.NullValue })
+}
+
+// Evaluate gives the answer. An error of the Subject comes back as it is.
 func (p *Program[T]) Evaluate(subject Subject) (result T, _ error) {
-	names := &variables{subject: subject}
+	names := &variables{subject: subject, expectsNull: p.expectsNull}
 	answer, _, err := p.program.Eval(names)
 	if names.err != nil {
 		return result, names.err
 	}
 	if err != nil {
-		return result, &Error{err}
+		if errors.Is(err, ErrTombstone) {
+			return result, ErrTombstone
+		}
+		return result, failure(err.Error())
 	}
 	result, ok := answer.Value().(T)
 	if !ok {
-		return result, &Error{errors.New("it gave " + answer.Type().TypeName())}
+		return result, failure("it gave " + answer.Type().TypeName())
 	}
 	return result, nil
 }
 
 type variables struct {
-	subject Subject
+	subject     Subject
+	expectsNull bool
 	// err is kept apart because CEL drops an error that does not decide the answer, and an outage must not pass.
 	err error
 }
@@ -98,7 +116,11 @@ func (v *variables) ResolveName(name string) (any, bool) {
 	case "key":
 		return v.decoded(v.subject.Key()), true
 	case "value":
-		return v.decoded(v.subject.Value()), true
+		value, err := v.subject.Value()
+		if err == nil && value.Kind == record.Null && !v.expectsNull {
+			return types.WrapErr(ErrTombstone), true
+		}
+		return v.decoded(value, err), true
 	case "headers":
 		return headersOf(r), true
 	case "source":
