@@ -1,0 +1,126 @@
+package operate
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"sluice/app/internal/assemble"
+	"sluice/app/internal/pipeline"
+	"sluice/app/internal/record"
+)
+
+// Redrive puts each dead letter through the pipeline's present transforms and sink, once. One that
+// is still bad becomes a new letter, which waits for the next redrive.
+func (o *Operator) Redrive(ctx context.Context, name string, report func(Progress) error) error {
+	ctx, done := o.begin(ctx)
+	defer done()
+	p, err := o.find(name)
+	if err != nil {
+		return err
+	}
+	spans, closeTopics, err := openLetterTopics(ctx, p)
+	if err != nil {
+		return err
+	}
+	defer closeTopics()
+	a, err := assemble.Build(ctx, p.Settings, p.Env)
+	if err != nil {
+		return err
+	}
+	defer a.Close()
+	stage := a.Stages[0]
+	for _, s := range spans {
+		r := &restorer{pipeline: name, origins: map[record.Origin]*record.Origin{}}
+		if p.Settings.Source.HTTP == nil {
+			r.source = stage.Source
+		}
+		s.revise = r.restore
+	}
+	// Letters that retention has removed cannot be waited for.
+	stage.ContinueAtGap = true
+	j := newJob(stage, redrivePurpose, spans)
+	j.lane = func(s *span) pipeline.Lane { return letterLane{s} }
+	return j.run(ctx, report)
+}
+
+// letterLane's readers are Refusers, so that the loop keeps no ledger of finished records. That
+// needs ascending offsets, and letters bear those of their sources, in the order in which they failed.
+type letterLane struct{ *span }
+
+type letterReader struct{ pipeline.Reader }
+
+func (l letterLane) Open(ctx context.Context, from record.Position) (pipeline.Reader, error) {
+	reader, err := l.span.Open(ctx, from)
+	return letterReader{reader}, err
+}
+
+// Refuse is never called, as a bad record goes to the dead letter topic.
+func (letterReader) Refuse(int64, error) {}
+
+// restorer turns the letters of one partition back into records.
+type restorer struct {
+	pipeline string
+	// source is nil if it keeps no records.
+	source  pipeline.Source
+	origins map[record.Origin]*record.Origin
+}
+
+func (r *restorer) restore(ctx context.Context, rec *record.Record) (bool, error) {
+	l, ok := openLetter(rec, r.pipeline)
+	if !ok {
+		return false, nil
+	}
+	if r.origins[*l.original.Origin] == nil {
+		r.origins[*l.original.Origin] = l.original.Origin
+	}
+	*rec = l.original
+	rec.Origin = r.origins[*l.original.Origin]
+	if l.isWhole() {
+		return true, nil
+	}
+	found, err := r.refetch(ctx, rec)
+	if err == nil && !found {
+		if rec.Origin.Name == "" {
+			rec.Origin.Name = rec.Origin.Partition
+		}
+		rec.Fault = incomplete{l.marks(), l.about[errorHeader]}
+	}
+	return true, err
+}
+
+// refetch replaces rec with the source's own, if the source still holds it.
+func (r *restorer) refetch(ctx context.Context, rec *record.Record) (found bool, err error) {
+	if r.source == nil || rec.Origin.Partition == "" {
+		return false, nil
+	}
+	at := place{Target: pipeline.Target{Offset: rec.Offset}}
+	spans, err := spansBetween(ctx, r.source, rec.Origin.Partition, at, end)
+	if errors.Is(err, ErrInvalid) || errors.Is(err, ErrNotFound) {
+		return false, nil
+	} else if err != nil {
+		return false, err
+	}
+	spans[0].end = min(spans[0].end, rec.Offset+1)
+	err = spans[0].each(ctx, 1, func(held *record.Record) bool {
+		// A recreated log has other records at the same offsets.
+		same := string(held.Stamp) == string(rec.Stamp) || len(rec.Stamp) == 0 && held.Time == rec.Time
+		if found = same && held.Offset == rec.Offset; found {
+			*rec = cloneRecord(held)
+		}
+		return false
+	})
+	return found, err
+}
+
+// incomplete is a record.Annotated, so that the new letter is marked like the old one.
+type incomplete struct {
+	marks []record.Header
+	cause string
+}
+
+func (e incomplete) Headers() []record.Header { return e.marks }
+
+func (e incomplete) Error() string {
+	return fmt.Sprintf("the letter is not the whole record, and the source no longer holds it; it was put aside because: %s", e.cause)
+}
