@@ -15,6 +15,14 @@ paths:
       security: []
       responses:
         "200": {description: Alive., content: {text/plain: {schema: {type: string}}}}
+  /healthz/started:
+    get:
+      operationId: started
+      summary: Tells whether the pipelines are loaded, whatever their state
+      security: []
+      responses:
+        "200": {description: Started., content: {text/plain: {schema: {type: string}}}}
+        default: {$ref: "#/components/responses/Failure"}
   /readyz:
     get:
       operationId: ready
@@ -233,7 +241,7 @@ components:
     Failure:
       description: >-
         400 a mistake in the request, 401 a missing or wrong token, 403 a foreign page or host or no token configured,
-        404 no such pipeline or partition, 409 not possible in this state, 413 too large, 503 starting or an outage.
+        404 no such pipeline or partition, 409 not possible in this state, 413 too large, 429 too many readers, 503 starting or an outage.
       content:
         application/json:
           schema:

@@ -21,7 +21,7 @@ type Pauses struct {
 func (o *Operator) Pause(ctx context.Context, what Selection) (Pauses, error) {
 	p, err := o.find(what.Pipeline)
 	if err == nil && what.Partition != "" {
-		_, err = selectRows(o.freshStatus(ctx, p), what)
+		_, err = selectRows(o.settledStatus(ctx, p), what)
 	}
 	if err != nil {
 		return Pauses{}, err
@@ -47,7 +47,7 @@ func (o *Operator) Resume(ctx context.Context, what Selection) (Pauses, error) {
 	case p.Dormant():
 		err = refuse(ErrConflict, "pipeline %s was stopped where it is defined (%s); resume it there", what.Pipeline, p.Origin)
 	case what.Partition != "" && !slices.Contains(controls.PausedPartitions, what.Partition):
-		_, err = selectRows(o.freshStatus(ctx, p), what)
+		_, err = selectRows(o.settledStatus(ctx, p), what)
 	}
 	if err != nil {
 		return Pauses{}, err
@@ -80,7 +80,7 @@ func (o *Operator) Skip(ctx context.Context, what Selection) (pipeline.BadRecord
 	if err != nil {
 		return pipeline.BadRecord{}, err
 	}
-	status := o.freshStatus(ctx, p)
+	status := o.settledStatus(ctx, p)
 	bad, err := pickBadRecord(status, what)
 	if err != nil {
 		return bad, err
@@ -125,8 +125,8 @@ func (p Pipeline) hasPassed(bad pipeline.BadRecord) bool {
 	})
 }
 
-// freshStatus waits for all answers, because something will be decided by them.
-func (o *Operator) freshStatus(ctx context.Context, p *supervisor.Pipeline) Pipeline {
+// settledStatus waits for all answers, because something will be decided by them.
+func (o *Operator) settledStatus(ctx context.Context, p *supervisor.Pipeline) Pipeline {
 	s := o.surveyOf(p)
 	s.outdate()
 	select {

@@ -35,7 +35,7 @@ func (o *Operator) Offsets(ctx context.Context, what Selection) (Offsets, error)
 	if err != nil {
 		return Offsets{}, err
 	}
-	status := o.freshStatus(ctx, p)
+	status := o.settledStatus(ctx, p)
 	rows, err := selectRows(status, what)
 	if err != nil {
 		return Offsets{}, err

@@ -17,6 +17,14 @@ func (o *Operator) Status(ctx context.Context) Status {
 	return o.statusOf(ctx, o.pipelines.Pipelines())
 }
 
+// FreshStatus is Status without answers from before the call.
+func (o *Operator) FreshStatus(ctx context.Context) Status {
+	for _, p := range o.pipelines.Pipelines() {
+		o.surveyOf(p).outdate()
+	}
+	return o.Status(ctx)
+}
+
 // StatusOf is Status with one pipeline, or with all for an empty name.
 func (o *Operator) StatusOf(ctx context.Context, name string) (Status, error) {
 	if name == "" {
