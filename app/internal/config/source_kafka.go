@@ -14,14 +14,15 @@ const kafkaSourceKey = "source.kafka"
 
 // Kafka reads topics. Built in Go, its zero values mean the defaults.
 type Kafka struct {
-	Component   string     `key:"component" is:"required" doc:"The Kafka pubsub Component whose brokers, credentials and schema registry are used."`
-	Topics      []string   `key:"topics" doc:"The topics to read. Give these or 'pattern'."`
-	Pattern     string     `key:"pattern" doc:"A regular expression that the whole name of a topic must match. It never matches internal topics or the state topic."`
-	Start       KafkaStart `key:"start" is:"oneOf" enum:"first,next" default:"first" doc:"Where to begin in the partitions that exist when the pipeline first runs, unless 'group' has offsets for them."`
-	Group       string     `key:"group" doc:"The consumer group in which replicas share lanes and positions show; by default made from the app id and the pipeline's name."`
-	Lanes       int        `key:"lanes" range:"1..1024" default:"16" doc:"How many shares the partitions are cut into. It is stored when the pipeline first runs, and cannot change."`
-	KeyFormat   *Format    `key:"keyFormat" enum:"json,connect-json,string,bytes,avro,json-schema,protobuf" doc:"How transforms and MongoDB read a key."`
-	ValueFormat *Format    `key:"valueFormat" enum:"json,connect-json,string,bytes,avro,json-schema,protobuf" doc:"How transforms and MongoDB read a value; by default as JSON."`
+	Component      string        `key:"component" is:"required" doc:"The Kafka pubsub Component whose brokers, credentials and schema registry are used."`
+	Topics         []string      `key:"topics" doc:"The topics to read. Give these or 'pattern'."`
+	Pattern        string        `key:"pattern" doc:"A regular expression that the whole name of a topic must match. It never matches internal topics or the state topic."`
+	Start          KafkaStart    `key:"start" is:"oneOf" enum:"first,next" default:"first" doc:"Where to begin in the partitions that exist when the pipeline first runs, unless 'group' has offsets for them."`
+	Group          string        `key:"group" doc:"The consumer group in which replicas share lanes and positions show; by default made from the app id and the pipeline's name."`
+	Lanes          int           `key:"lanes" range:"1..1024" default:"16" doc:"How many shares the partitions are cut into. It is stored when the pipeline first runs, and cannot change."`
+	SessionTimeout time.Duration `key:"sessionTimeout" range:"1s..30m" default:"6s" doc:"How soon the lanes of a silent replica move. The broker's 'group.min.session.timeout.ms' is the least."`
+	KeyFormat      *Format       `key:"keyFormat" enum:"json,connect-json,string,bytes,avro,json-schema,protobuf" doc:"How transforms and MongoDB read a key."`
+	ValueFormat    *Format       `key:"valueFormat" enum:"json,connect-json,string,bytes,avro,json-schema,protobuf" doc:"How transforms and MongoDB read a value; by default as JSON."`
 }
 
 // KafkaStart is first, next, {time: RFC 3339} or {offsets: {TOPIC-N: OFFSET}}.
