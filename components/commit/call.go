@@ -80,6 +80,11 @@ type Topic struct {
 	Create            bool  `json:"create,omitempty"`
 	Partitions        int32 `json:"partitions,omitempty"`
 	ReplicationFactor int16 `json:"replicationFactor,omitempty"`
+	// Config is the settings of a topic that is made, as a URL query.
+	Config string `json:"config,omitempty"`
+	// MinPartitions is how many the records' partition numbers need. With Create a topic that has
+	// fewer is grown, and without it refused.
+	MinPartitions int32 `json:"minPartitions,omitempty"`
 	// Index is what the claim's records call this topic.
 	Index int `json:"index"`
 }

@@ -118,18 +118,10 @@ func (p *PubSub) openTarget(ctx context.Context, log *stateLog, name string, wan
 	if ours != theirs {
 		return nil, refusef("the pubsub is on Kafka cluster %s and the state store on %s, so no transaction covers both; give them the same brokers", ours, theirs)
 	}
-	described, err := describeTopic(ctx, p.client, name)
-	if err == nil && described == nil {
-		if !wanted.Create {
-			return nil, refusef("topic %q does not exist; create it, or remove createTopic: false", name)
-		}
-		const brokerDefault = -1
-		_, err = createTopic(ctx, p.client, name, cmp.Or(wanted.Partitions, brokerDefault), cmp.Or(wanted.ReplicationFactor, brokerDefault), nil)
-	}
-	if err != nil {
+	if err := provideTopic(ctx, p.client, name, wanted); err != nil {
 		return nil, err
 	}
-	to := &target{name: name, warnOfAge: sync.OnceFunc(func() {
+	to := &target{name: name, minPartitions: int(wanted.MinPartitions), warnOfAge: sync.OnceFunc(func() {
 		p.host.log.Warn("records are older than the topic's retention.ms, so Kafka may delete them within minutes; raise it", "topic", name)
 	})}
 	if to.limits, err = describeLimits(ctx, p.client, name); err != nil {

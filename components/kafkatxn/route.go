@@ -18,6 +18,8 @@ type target struct {
 	name       string
 	limits     topicLimits
 	compressor kgo.Compressor // nil for none
+	// minPartitions keeps two partitions of a source from being folded into one.
+	minPartitions int
 	// warnOfAge is called for a record that is older than the topic keeps any.
 	warnOfAge func()
 }
@@ -45,13 +47,22 @@ func newRoute(to *target) *route {
 	return &route{target: to, murmur2: kgo.StickyKeyPartitioner(nil).ForTopic(to.name)}
 }
 
+// refresh loads the route if it is old, or lacks partitions that a target of its name needs.
+func (r *route) refresh(ctx context.Context, client *kgo.Client, to *target) error {
+	r.target = to
+	if time.Since(r.loadedAt) < routeLife && len(r.outlets) >= to.minPartitions {
+		return nil
+	}
+	return explain(r.load(ctx, client), topicResource(to.name))
+}
+
 // load keeps the sequence numbers of the partitions that it knows.
 func (r *route) load(ctx context.Context, client *kgo.Client) error {
 	described, err := describeTopic(ctx, client, r.name)
 	if err != nil {
 		return err
 	}
-	if described == nil || len(described.Partitions) < max(len(r.outlets), 1) {
+	if described == nil || len(described.Partitions) < max(len(r.outlets), r.minPartitions, 1) {
 		return kerr.UnknownTopicOrPartition
 	}
 	for index := len(r.outlets); index < len(described.Partitions); index++ {

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"math"
+	"net/url"
 	"strconv"
 	"strings"
 	"time"
@@ -43,13 +44,18 @@ func createTopic(ctx context.Context, client *kgo.Client, name string, partition
 	if err != nil && !errors.Is(err, kerr.TopicAlreadyExists) {
 		return nil, err
 	}
+	return awaitTopic(ctx, client, name, 1)
+}
+
+// awaitTopic returns once leaders serve at least that many partitions.
+func awaitTopic(ctx context.Context, client *kgo.Client, name string, partitions int) (*kmsg.MetadataResponseTopic, error) {
 	for attempt := 0; ; attempt++ {
 		topic, err := describeTopic(ctx, client, name)
 		if err != nil {
 			return nil, err
 		}
-		if topic != nil {
-			if ends, err := kadm.NewClient(client).ListEndOffsets(ctx, name); cmp.Or(err, ends.Error()) == nil {
+		if topic != nil && len(topic.Partitions) >= partitions {
+			if ends, err := kadm.NewClient(client).ListEndOffsets(ctx, name); cmp.Or(err, ends.Error()) == nil && len(ends[name]) >= partitions {
 				return topic, nil
 			}
 		}
@@ -57,6 +63,46 @@ func createTopic(ctx context.Context, client *kgo.Client, name string, partition
 			return nil, err
 		}
 	}
+}
+
+// provideTopic creates or grows a topic as a claim wants it, or says why not.
+func provideTopic(ctx context.Context, client *kgo.Client, name string, wanted *commit.Topic) error {
+	described, err := describeTopic(ctx, client, name)
+	if err == nil && described == nil {
+		if !wanted.Create {
+			return refusef("topic %q does not exist; create it, or remove createTopic: false", name)
+		}
+		var config url.Values
+		if config, err = url.ParseQuery(wanted.Config); err != nil {
+			return err
+		}
+		settings := map[string]*string{}
+		for key := range config {
+			settings[key] = new(config.Get(key))
+		}
+		const brokerDefault = -1
+		partitions := cmp.Or(max(wanted.Partitions, wanted.MinPartitions), brokerDefault)
+		described, err = createTopic(ctx, client, name, partitions, cmp.Or(wanted.ReplicationFactor, brokerDefault), settings)
+	}
+	if err != nil || len(described.Partitions) >= int(wanted.MinPartitions) {
+		return err
+	}
+	refuse := func(remedy string) error {
+		return refusef("topic %q has %d partitions and its source has %d; add partitions to it, set partition: key, or %s",
+			name, len(described.Partitions), wanted.MinPartitions, remedy)
+	}
+	if !wanted.Create {
+		return refuse("remove createTopic: false")
+	}
+	grown, err := kadm.NewClient(client).UpdatePartitions(ctx, int(wanted.MinPartitions), name)
+	switch err = cmp.Or(err, grown.Error()); {
+	case errors.Is(err, kerr.TopicAuthorizationFailed):
+		return refuse("allow this user Alter on it")
+	case err != nil && !errors.Is(err, kerr.InvalidPartitions): // which says that another lane has grown it
+		return err
+	}
+	_, err = awaitTopic(ctx, client, name, int(wanted.MinPartitions))
+	return err
 }
 
 func clusterID(ctx context.Context, client *kgo.Client) (string, error) {

@@ -1,8 +1,9 @@
 package config
 
 import (
-	"regexp"
 	"strings"
+
+	"sluice/components/kafkaconf"
 )
 
 // Plan works out whether effects and position share a transaction, and refuses settings that its components cannot honour.
@@ -18,6 +19,8 @@ func (p *Pipeline) Plan(typeOf func(component string) string) (transactional boo
 			s.fail(key, "%s names no Component that is loaded for this app; check its name, scopes and namespace", s.quote(key, u.name))
 		case !strings.HasPrefix(itsType, u.category+"."):
 			s.fail(key, "%s is a %s; name a %s.* Component", s.quote(key, u.name), itsType, u.category)
+		case u.key == kafkaSourceKey && !IsKafkaPubSub(itsType):
+			s.fail(key, "%s is a %s; name a %s or a pubsub.kafka", s.quote(key, u.name), itsType, kafkaconf.PubSubType)
 		}
 		types[u.key] = itsType
 	}
@@ -26,12 +29,15 @@ func (p *Pipeline) Plan(typeOf func(component string) string) (transactional boo
 	}
 	transactional = p.checkGuarantee(s, types)
 	for _, u := range p.uses() {
-		if u.topic != "" && strings.HasPrefix(types[u.key], "pubsub.kafka") {
+		if u.topic != "" && IsKafkaPubSub(types[u.key]) {
 			p.checkKafkaTopic(s, u)
 		}
 		if !transactional && u.create.Partitions+u.create.ReplicationFactor > 0 {
 			s.fail(u.key+".createTopic", "Dapr's publish API cannot create topics; create it yourself and remove the numbers, or %s", useKafkaTxn)
 		}
+	}
+	if sink := p.Sink.PubSub; sink != nil {
+		sink.ToKafka = IsKafkaPubSub(types[sinkKey])
 	}
 	for _, part := range p.parts() {
 		if planned, ok := part.(planner); ok {
@@ -41,21 +47,20 @@ func (p *Pipeline) Plan(typeOf func(component string) string) (transactional boo
 	return transactional && len(mistakes) == 0, mistakes.err()
 }
 
-var kafkaTopic = regexp.MustCompile(`^[A-Za-z0-9._-]{1,249}$`)
-
-func isKafkaTopic(name string) bool {
-	return kafkaTopic.MatchString(name) && name != "." && name != ".."
+// IsKafkaPubSub reports whether a Component's type is pubsub.kafka-txn or Dapr's own pubsub.kafka.
+func IsKafkaPubSub(componentType string) bool {
+	return componentType == kafkaconf.PubSubType || componentType == "pubsub.kafka"
 }
 
 func (p *Pipeline) checkKafkaTopic(s section, u use) {
 	const rule = "up to 249 ASCII letters, digits, '.', '_' and '-'"
 	key := u.key + ".topic"
-	if !isKafkaTopic(expandSource(u.topic, "x")) {
+	if !kafkaconf.ValidTopic(expandSource(u.topic, "x")) {
 		s.fail(key, "%s is not a Kafka topic name; use %s, and $source", s.quote(key, u.topic), rule)
 		return
 	}
 	p.eachSource(s, func(sourceKey, name string) {
-		if !isKafkaTopic(expandSource(u.topic, name)) {
+		if !kafkaconf.ValidTopic(expandSource(u.topic, name)) {
 			s.fail(key, "is not a Kafka topic name when $source is %s; name the topic yourself, with %s", s.quote(sourceKey, name), rule)
 		}
 	})
@@ -63,6 +68,13 @@ func (p *Pipeline) checkKafkaTopic(s section, u use) {
 
 // eachSource visits the known names that $source stands for.
 func (p *Pipeline) eachSource(s section, visit func(key, name string)) {
+	if kafka := p.Source.Kafka; kafka != nil {
+		for i, name := range kafka.Topics {
+			if key := index(kafkaSourceKey+".topics", i); s.known(key) {
+				visit(key, name)
+			}
+		}
+	}
 	if p.Source.RabbitMQ == nil {
 		return
 	}

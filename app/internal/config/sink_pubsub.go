@@ -1,7 +1,10 @@
 package config
 
 import (
+	"cmp"
+	"reflect"
 	"regexp"
+	"strings"
 
 	"sluice/app/internal/format/cloudevent"
 )
@@ -9,13 +12,20 @@ import (
 // PubSub publishes through a Dapr pubsub component.
 type PubSub struct {
 	Component   string      `key:"component" is:"required" doc:"The name of a pubsub Component."`
-	Topic       string      `key:"topic" is:"required" doc:"The topic. '$source' stands for the stream or super stream."`
-	Format      string      `key:"format" enum:"cloudevents,cloudevents-binary,raw" default:"cloudevents" doc:"A structured CloudEvent, the body with the event's attributes as headers, or the body alone."`
-	Partition   string      `key:"partition" enum:"key,source" default:"key" doc:"Whether a record's key or its source partition picks the Kafka partition. 'source' needs exactly-once."`
+	Topic       string      `key:"topic" is:"required" doc:"The topic. '$source' stands for the stream, super stream or topic."`
+	Format      string      `key:"format" enum:"cloudevents,cloudevents-binary,raw" doc:"A structured CloudEvent (the default), the body with the event's attributes as headers, or the body alone (the default from Kafka)."`
+	Partition   string      `key:"partition" enum:"key,source" doc:"Whether a record's key or its source partition picks the Kafka partition. 'source' needs exactly-once, and is the default from Kafka unless keys change or 'createTopic.partitions' is set."`
 	CreateTopic CreateTopic `key:"createTopic" enum:"true,false" default:"true" doc:"Whether and how to create a missing topic."`
 	KeyFormat   *Format     `key:"keyFormat" enum:"json,connect-json,string,bytes,avro,json-schema,protobuf" doc:"How to write keys; by default as they were read."`
 	ValueFormat *Format     `key:"valueFormat" enum:"json,connect-json,string,bytes,avro,json-schema,protobuf" doc:"How to write values; by default as they were read."`
 	Event       Event       `key:"event" doc:"Shapes the CloudEvents that sluice makes."`
+
+	// ToKafka says that the Component's topics are Kafka's. Plan sets it.
+	ToKafka bool
+	// Verbatim says that records come from Kafka and are not made into events.
+	Verbatim bool
+	// Mirrors says that each topic written is a copy of one topic, with its keys and tombstones.
+	Mirrors bool
 }
 
 func (p *PubSub) uses() []use {
@@ -29,7 +39,29 @@ func (*PubSub) guarantee(transactional bool) string {
 	return AtLeastOnce
 }
 
-func (p *PubSub) plan(s section, _ *Pipeline, transactional bool) {
+func (p *PubSub) link(s section, pipeline *Pipeline) {
+	from := pipeline.Source.Kafka
+	if from != nil {
+		p.Format = cmp.Or(p.Format, "raw")
+		p.Verbatim = p.Format == "raw"
+		p.Mirrors = p.Verbatim && !p.changesKeys(pipeline) && !pipeline.Routes() && (len(from.Topics) == 1 || strings.Contains(p.Topic, "$source"))
+	}
+	p.Format, p.Partition = cmp.Or(p.Format, "cloudevents"), cmp.Or(p.Partition, "key")
+	// An event's id is unique only within its stream.
+	if streams := pipeline.Source.RabbitMQ; streams != nil && p.Format != "raw" && p.Event.Source != "" && (len(streams.Streams) > 1 || len(streams.SuperStreams) > 0) {
+		s.fail(sinkKey+".event.source", "is the same for several streams, so two events could share source and id; leave it out, or give each stream a pipeline")
+	}
+}
+
+func (p *PubSub) changesKeys(pipeline *Pipeline) bool {
+	read := pipeline.Source.Kafka.KeyFormat
+	return pipeline.ChangesKeys() || p.KeyFormat != nil && !reflect.DeepEqual(p.KeyFormat, read)
+}
+
+func (p *PubSub) plan(s section, pipeline *Pipeline, transactional bool) {
+	if pipeline.Source.Kafka != nil && transactional && !s.given(sinkKey+".partition") && !p.changesKeys(pipeline) && p.CreateTopic.Partitions == 0 {
+		p.Partition = "source"
+	}
 	if !transactional && p.Partition == "source" {
 		s.fail(sinkKey+".partition", "Dapr's publish API cannot count partitions; partition by key, or %s", useKafkaTxn)
 	}
@@ -38,7 +70,7 @@ func (p *PubSub) plan(s section, _ *Pipeline, transactional bool) {
 // CreateTopic is true, false or {partitions, replicationFactor}. Zero numbers mean the broker's defaults.
 type CreateTopic struct {
 	Disabled          bool
-	Partitions        int `key:"partitions" range:"1..100000" doc:"By default the broker's. Needs exactly-once."`
+	Partitions        int `key:"partitions" range:"1..100000" doc:"By default the source topic's, else the broker's. Needs exactly-once."`
 	ReplicationFactor int `key:"replicationFactor" range:"1..32767" doc:"By default the broker's. Needs exactly-once."`
 }
 

@@ -52,6 +52,8 @@ func (k *Kafka) validate(s section) {
 		switch key := index("topics", i); {
 		case !kafkaconf.ValidTopic(topic):
 			s.fail(key, "%s is not valid: %s; list each topic by itself, or give a pattern", s.quote(key, topic), kafkaconf.TopicRule)
+		case topic == "__consumer_offsets" || topic == "__transaction_state":
+			s.fail(key, "is written by each commit, so reading it would never end; remove it")
 		case slices.Index(k.Topics, topic) < i:
 			s.fail(key, "is listed twice; remove one")
 		}
@@ -63,6 +65,10 @@ func (k *Kafka) validate(s section) {
 			s.fail(join("start.offsets", partition), "is no partition of the topics that are read; write the topic, a hyphen and the number, as in orders-0")
 		}
 	}
+}
+
+func (k *Kafka) link(s section, p *Pipeline) {
+	p.checkFeedback(s, func(component string) bool { return component == k.Component })
 }
 
 func (k *Kafka) topicsKnown(s section) bool {

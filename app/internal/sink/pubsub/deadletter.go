@@ -33,19 +33,26 @@ func NewDeadLetter(pipelineName string, settings *config.DeadLetter, topics *pip
 }
 
 // Write implements pipeline.Sink.
-func (d *DeadLetter) Write(_ context.Context, records []record.Record, effects *pipeline.Effects) (int, error) {
+func (d *DeadLetter) Write(ctx context.Context, records []record.Record, effects *pipeline.Effects) (int, error) {
 	for i := range records {
 		r := &records[i]
-		to := d.topicFor(r.Origin)
+		to, err := d.topicFor(ctx, r.Origin)
+		if err != nil {
+			return i, err
+		}
 		asItCame := *r
 		asItCame.Fault = nil
+		var fromKafka []record.Header // which need no renaming to be Kafka's
+		if r.Origin.Siblings > 0 {
+			fromKafka, asItCame.Headers = r.Headers, nil
+		}
 		value, headers, err := d.raw.Encode(&asItCame)
 		if err != nil {
 			return i, &pipeline.BadRecordError{Cause: err}
 		}
 		cause := d.causeHeaders(r)
 		// The time is now, so that the topic's retention leaves time to look at it.
-		letter := commit.Record{Partition: partition(r, true), Time: time.Now().UnixMilli(), Key: r.Key, Value: value, Headers: slices.Concat(headers, cause)}
+		letter := commit.Record{Partition: partition(r, true), Time: time.Now().UnixMilli(), Key: r.Key, Value: value, Headers: slices.Concat(headers, fromKafka, cause)}
 		if letter.Size() > to.Limit {
 			cutToFit(&letter, len(cause), to.Limit)
 			letter.Partition = r.Origin.Index
@@ -66,6 +73,10 @@ func (d *DeadLetter) causeHeaders(r *record.Record) []record.Header {
 		header("sluice-partition", r.Origin.Partition),
 		header("sluice-offset", strconv.FormatInt(r.Offset, 10)),
 		header("sluice-time", time.UnixMilli(r.Time).UTC().Format(time.RFC3339Nano)),
+		header("sluice-stamp", string(r.Stamp)),
+		header("sluice-name", r.Origin.Name),
+		header("sluice-index", strconv.Itoa(int(r.Origin.Index))),
+		header("sluice-type", r.Origin.EventType),
 	}
 	if annotated, ok := errors.AsType[record.Annotated](r.Fault); ok {
 		headers = append(headers, annotated.Headers()...)

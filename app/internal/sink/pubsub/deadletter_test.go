@@ -27,7 +27,9 @@ func TestADeadLetterIsCutToFitWhicheverPartIsLarge(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			origin := &record.Origin{Name: "orders", Partition: "orders-0"}
 			sink := NewDeadLetter("p", &config.DeadLetter{Topic: "$source.errors"}, new(pipeline.Topics))
-			sink.topicFor(origin).Limit = limit
+			to, err := sink.topicFor(t.Context(), origin)
+			require.NoError(t, err)
+			to.Limit = limit
 			var effects pipeline.Effects
 			n, err := sink.Write(t.Context(), []record.Record{{
 				Origin: origin, Offset: 7, Key: c.key, Value: c.value, Fault: errors.New("the cause"),

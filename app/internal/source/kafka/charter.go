@@ -26,14 +26,17 @@ type charter struct {
 // loadCharter stores one for these topics, unless there is one.
 func (s *Source) loadCharter(ctx context.Context, topics map[string]topic) (*charter, error) {
 	lanes := cmp.Or(s.settings.Lanes, defaultLanes)
+	fresh := &charter{Version: charterVersion, ID: rand.Text(), Lanes: lanes, Partitions: map[string]int32{}}
+	for name, t := range topics {
+		fresh.Partitions[name] = int32(len(t.partitions))
+	}
+	if s.options.Documents == nil {
+		return fresh, nil
+	}
 	var stored []byte
 	if err := s.options.Documents.Update(ctx, s.options.CharterKey, func(old []byte) (_ []byte, err error) {
 		if stored = old; old == nil {
-			c := charter{Version: charterVersion, ID: rand.Text(), Lanes: lanes, Partitions: map[string]int32{}}
-			for name, t := range topics {
-				c.Partitions[name] = int32(len(t.partitions))
-			}
-			stored, err = json.Marshal(c)
+			stored, err = json.Marshal(fresh)
 		}
 		return stored, err
 	}); err != nil {

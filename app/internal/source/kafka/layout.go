@@ -33,6 +33,8 @@ type layout struct {
 	shares [][]partition
 	// problem says why some topics are left out.
 	problem error
+	// unsure says that one of those may exist.
+	unsure bool
 	// outdated is closed when a later layout has other shares.
 	outdated chan struct{}
 }
@@ -97,6 +99,10 @@ func (s *Source) survey(ctx context.Context, maxAge time.Duration) (*layout, err
 		}
 	}
 	if next.charter == nil {
+		// A topic that could not be described would later pass for a new one.
+		if next.unsure {
+			return nil, next.problem
+		}
 		if next.charter, err = s.loadCharter(ctx, next.topics); err != nil {
 			return nil, err
 		}
@@ -130,6 +136,7 @@ func (s *Source) describe(ctx context.Context, next, last *layout) error {
 		name, t := *described.Topic, topic{id: described.TopicID, partitions: described.Partitions}
 		if err := s.checkTopic(ctx, name, &described); err != nil {
 			next.problem = errors.Join(next.problem, err)
+			next.unsure = next.unsure || described.ErrorCode != kerr.UnknownTopicOrPartition.Code
 			continue
 		}
 		if known := last.topics[name]; known.id == t.id {

@@ -131,6 +131,9 @@ func (s *Source) beginnings(ctx context.Context, c *charter, partitions []partit
 
 // groupOffsets leaves out this pipeline's own mirror, which would undo a reset of its positions.
 func (s *Source) groupOffsets(ctx context.Context, c *charter) (map[place]int64, error) {
+	if s.options.Group == "" {
+		return nil, nil
+	}
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
 	committed, err := kadm.NewClient(s.client).FetchOffsets(kadm.RequireStable(ctx), s.options.Group)

@@ -35,9 +35,9 @@ const (
 type Options struct {
 	// Connection reaches the cluster.
 	Connection []kgo.Opt
-	// Group is used unless the settings name one.
+	// Group is used unless the settings name one. A source that acquires no lane needs none.
 	Group string
-	// Documents keep the pipeline's charter under CharterKey.
+	// Documents keep the pipeline's charter under CharterKey. A source that stores no position needs none.
 	Documents  pipeline.Documents
 	CharterKey string
 	// LanePrefix goes before the name of each lane.
@@ -86,11 +86,11 @@ func (s *Source) Reads(topic string) bool {
 }
 
 // Cluster gives the cluster's id, once lanes have been listed.
-func (s *Source) Cluster() string { return s.layout.Load().cluster }
+func (s *Source) Cluster() string { return cmp.Or(s.layout.Load(), new(layout)).cluster }
 
 // TopicConfig gives the settings that a copy of a topic needs to keep what the topic keeps, once lanes have been listed.
 func (s *Source) TopicConfig(topic string) map[string]string {
-	return s.layout.Load().topics[topic].config
+	return cmp.Or(s.layout.Load(), new(layout)).topics[topic].config
 }
 
 // Lanes implements pipeline.Source. It lists those that hold a partition.
