@@ -2,6 +2,8 @@ module sluice
 
 go 1.26.3
 
+ignore node_modules
+
 require (
 	github.com/Azure/go-amqp v1.7.0
 	github.com/agnivade/levenshtein v1.2.2

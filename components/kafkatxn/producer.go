@@ -103,10 +103,7 @@ func (p *producer) routeTo(ctx context.Context, to *target) (*route, error) {
 		r = newRoute(to)
 		p.routes[to.name] = r
 	}
-	if time.Since(r.loadedAt) < routeLife {
-		return r, nil
-	}
-	return r, explain(r.load(ctx, p.client), topicResource(to.name))
+	return r, r.refresh(ctx, p.client, to)
 }
 
 // join adds to the transaction, and so begins it, the partitions that it lacks.

@@ -108,9 +108,7 @@ func (a *Assembly) wireSink(ctx context.Context, p *pipeline.Pipeline) error {
 	case sink.RabbitMQ != nil:
 		return a.wireRabbitMQ(ctx, p, sink.RabbitMQ)
 	default:
-		p.NewSink = func(_ context.Context, s *pipeline.Session) (pipeline.Sink, error) {
-			return pubsub.NewSink(sink.PubSub, s.Topics), nil
-		}
+		a.wirePubSub(p, sink.PubSub)
 		return nil
 	}
 }

@@ -82,6 +82,7 @@ func (r *Resources) checkComponents(components []*Component, mistakes *Mistakes)
 
 func (r *Resources) checkPipelines(mistakes *Mistakes) {
 	places, groups, paths := map[string]string{}, map[string]string{}, map[string]string{}
+	var earlier []*Pipeline
 	for _, doc := range r.pipelines {
 		p, guarantee := r.decodePipeline(doc, mistakes, nil)
 		s := section{p.origin, "metadata", mistakes}
@@ -91,6 +92,9 @@ func (r *Resources) checkPipelines(mistakes *Mistakes) {
 		places[p.Name] = p.origin.namePlace()
 		p.checkOwnGroup(groups, mistakes)
 		p.checkOwnPath(paths, mistakes)
+		r.checkKafkaTopics(p, mistakes)
+		r.checkOwnKafkaGroup(p, earlier, mistakes)
+		earlier = append(earlier, p)
 		r.Outlines = append(r.Outlines, Outline{p.Name, guarantee})
 	}
 }
