@@ -25,7 +25,7 @@ type Transform struct {
 	Discard         bool              `key:"discard" doc:"Leaves out the records that 'when' or 'unless' picks."`
 
 	Of            string     `key:"of" enum:"value,key" default:"value" doc:"Whether a step on fields works on the value or on the key."`
-	At            string     `key:"at" doc:"The path, like 'customer.address', of a nested part to work on. A record without it passes."`
+	At            string     `key:"at" doc:"The path, like 'customer.address', of a nested part to work on, in each item of any array on the way. A record without it passes."`
 	When          *Condition `key:"when" is:"oneOf" doc:"Applies the step only to the records that match."`
 	Unless        *Condition `key:"unless" is:"oneOf" doc:"Applies the step only to the records that do not match."`
 	NullAsDefault bool       `key:"nullAsDefault" default:"false" doc:"Reads a null field as the default that its schema gives."`

@@ -185,6 +185,10 @@ func (s *Sink) Target() (key, template string) {
 		return "sink.pubsub.topic", s.PubSub.Topic
 	case s.MongoDB != nil:
 		return "sink.mongodb.collection", s.MongoDB.Collection
+	case s.RabbitMQ != nil && s.RabbitMQ.SuperStream != "":
+		return "sink.rabbitmq.superStream", s.RabbitMQ.SuperStream
+	case s.RabbitMQ != nil:
+		return "sink.rabbitmq.stream", s.RabbitMQ.Stream
 	}
 	return "", ""
 }

@@ -94,8 +94,7 @@ func applyEdit(t *config.Transform, change edit) (step, error) {
 		if err != nil {
 			return nil, err
 		}
-		inner := change
-		change = func(s *subject, v *record.Value) error { return s.nested(v, path, inner) }
+		change = nested(path, change).apply
 	}
 	wrapsNull := onKey && t.Hoist != "" && t.At == ""
 	addsField := t.KeyToField != nil || t.Insert != nil
@@ -120,26 +119,6 @@ func applyEdit(t *config.Transform, change edit) (step, error) {
 		p.changed = p.changed || writes
 		return change(s, v)
 	}, nil
-}
-
-// nested applies an edit to what a path leads to. Where it meets an array, it goes on in each item.
-func (s *subject) nested(v *record.Value, path []string, change edit) error {
-	switch {
-	case v.Kind == record.Null:
-	case v.Kind == record.Array:
-		for i := range v.Members {
-			if err := s.nested(&v.Members[i].Value, path, change); err != nil {
-				return err
-			}
-		}
-	case len(path) == 0:
-		return change(s, v)
-	default:
-		if next := field(v, path[0]); next != nil {
-			return s.nested(next, path[1:], change)
-		}
-	}
-	return nil
 }
 
 func withDefaults(change edit) edit {

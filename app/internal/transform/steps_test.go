@@ -100,6 +100,15 @@ func TestNullsPassEveryStep(t *testing.T) {
 	}
 }
 
+func TestExpressionsSeeTheEventsAttributes(t *testing.T) {
+	t.Parallel()
+	chain := compile(t, `[filter: "event.?type.orValue('') == 'shop.paid'"]`).NewChain(defaults())
+	paid := order("k", "{}")
+	assert.Equal(t, "discarded", outcome(apply(t, chain, paid)))
+	paid.Attributes = []record.Header{{Key: []byte("type"), Value: []byte("shop.paid")}}
+	assert.Equal(t, "orders k {}", outcome(apply(t, chain, paid)))
+}
+
 func TestNowIsTheClockInMilliseconds(t *testing.T) {
 	t.Parallel()
 	chain := compile(t, `[insert: {field: at, from: now}, extract: {field: at}]`).NewChain(defaults())

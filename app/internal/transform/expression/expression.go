@@ -41,6 +41,7 @@ var environment = sync.OnceValues(func() (*cel.Env, error) {
 	return cel.NewEnv(
 		cel.Variable("key", cel.DynType), cel.Variable("value", cel.DynType),
 		cel.Variable("headers", cel.MapType(cel.StringType, cel.DynType)),
+		cel.Variable("event", cel.MapType(cel.StringType, cel.DynType)),
 		cel.Variable("source", cel.StringType), cel.Variable("partition", cel.IntType),
 		cel.Variable("offset", cel.IntType), cel.Variable("timestamp", cel.TimestampType),
 		cel.OptionalTypes(), cel.CrossTypeNumericComparisons(true), ext.Strings(),
@@ -64,7 +65,7 @@ func Compile[T bool | string](text string) (*Program[T], error) {
 	if issues.Err() != nil {
 		first := issues.Errors()[0]
 		problem := strings.Join(strings.Fields(strings.TrimSuffix(first.Message, " (in container '')")), " ")
-		return nil, fmt.Errorf("not valid CEL at column %d: %s; it can read key, value, headers, source, partition, offset and timestamp",
+		return nil, fmt.Errorf("not valid CEL at column %d: %s; it can read key, value, headers, event, source, partition, offset and timestamp",
 			first.Location.Column()+1, problem)
 	}
 	var result T
@@ -122,7 +123,9 @@ func (v *variables) ResolveName(name string) (any, bool) {
 		}
 		return v.decoded(value, err), true
 	case "headers":
-		return headersOf(r), true
+		return mapOf(r.Headers), true
+	case "event":
+		return mapOf(r.Attributes), true
 	case "source":
 		return types.String(r.Origin.Name), true
 	case "partition":

@@ -62,9 +62,9 @@ func (adapter) NativeToValue(native any) ref.Val {
 	return types.DefaultTypeAdapter.NativeToValue(native)
 }
 
-func headersOf(r *record.Record) ref.Val {
-	members := make([]record.Member, len(r.Headers))
-	for i, h := range r.Headers {
+func mapOf(headers []record.Header) ref.Val {
+	members := make([]record.Member, len(headers))
+	for i, h := range headers {
 		members[i].Name, members[i].Text = h.Key, h.Value
 		if h.Value != nil {
 			if members[i].Kind = record.String; !utf8.Valid(h.Value) {
