@@ -10,10 +10,13 @@ import (
 	"net"
 	"net/url"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/rabbitmq/rabbitmq-stream-go-client/pkg/logs"
 	"github.com/rabbitmq/rabbitmq-stream-go-client/pkg/stream"
+
+	"sluice/app/internal/pipeline"
 )
 
 const (
@@ -25,6 +28,8 @@ const (
 	confirmTimeout = 30 * time.Second
 	closeTimeout   = time.Second
 	socketBuffer   = 1 << 20
+	// producersPerSocket is under the client's limit of 254.
+	producersPerSocket = 200
 )
 
 // Errors whose remedy depends on the caller's settings.
@@ -33,78 +38,135 @@ var (
 	ErrLogin    = errors.New("the broker refused the login")
 )
 
+var errSilent = errors.New("the broker does not answer")
+
 // Target is a stream and how to reach it.
 type Target struct {
 	Address            string // host:port
 	VHost              string
 	Username, Password string
 	TLS                *tls.Config // nil: off
+	External           bool        // log in with the TLS certificate
+	LoadBalancer       bool        // connect only to Address
 	Stream             string
 	Create             bool // create the stream if it is missing
 }
 
+// connection makes the client's calls, none of which can be cancelled, in goroutines that it can leave behind.
 type connection struct {
+	target Target
+	// busy is held during each call, and guards the rest.
+	busy        sync.Mutex
+	address     *net.TCPAddr
+	options     *stream.EnvironmentOptions
 	environment *stream.Environment
-	producer    *stream.Producer
 }
 
-// connect leaves the client's goroutine behind if ctx ends first, since it cannot be cancelled.
-func connect(ctx context.Context, target Target) (*connection, error) {
-	ctx, cancel := context.WithTimeoutCause(ctx, connectTimeout, fmt.Errorf(
-		"cannot reach the stream's leader within %s; use the address of the node that leads it", connectTimeout))
-	defer cancel()
+var errNoLeader = fmt.Errorf("cannot reach the stream's leader within %s; use the address of the node that leads it", connectTimeout)
 
-	c := &connection{}
+// call runs do. After an error, do may still be running.
+func (c *connection) call(ctx context.Context, timeout time.Duration, late error, do func(context.Context) error) error {
+	ctx, cancel := context.WithTimeoutCause(ctx, timeout, late)
+	defer cancel()
 	done := make(chan error, 1)
-	go func() { done <- c.open(ctx, target) }()
+	c.busy.Lock()
+	go func() {
+		defer c.busy.Unlock()
+		done <- do(ctx)
+	}()
 	select {
 	case err := <-done:
-		if err != nil {
-			c.close()
-			return nil, explain(err, target)
-		}
-		return c, nil
+		return explain(err, c.target)
 	case <-ctx.Done():
-		go func() { <-done; c.close() }()
-		return nil, context.Cause(ctx)
+		return context.Cause(ctx)
 	}
 }
 
-func (c *connection) open(ctx context.Context, target Target) error {
-	address, err := reach(ctx, target.Address, target.TLS)
+func connect(ctx context.Context, target Target) (*connection, error) {
+	c := &connection{target: target}
+	err := c.call(ctx, connectTimeout, errNoLeader, func(ctx context.Context) (err error) {
+		if c.address, err = reach(ctx, target.Address, target.TLS); err != nil {
+			return err
+		}
+		c.options = clientOptions(target, c.address)
+		if c.environment, err = stream.NewEnvironment(c.options); err != nil {
+			return fmt.Errorf("%w; check that this is the stream port, and whether it speaks TLS", err)
+		}
+		return nil
+	})
 	if err != nil {
-		return err
+		c.close()
+		return nil, err
 	}
-	options := clientOptions(target, address)
-	if c.environment, err = stream.NewEnvironment(options); err != nil {
-		return fmt.Errorf("%w; check that this is the stream port, and whether it speaks TLS", err)
-	}
-	if target.Create {
-		if exists, _ := c.environment.StreamExists(target.Stream); !exists { // creating needs more rights than writing
-			if err := c.environment.DeclareStream(target.Stream, stream.NewStreamOptions()); err != nil {
-				return fmt.Errorf("create the stream: %w", err)
+	return c, nil
+}
+
+// newProducer creates the stream first if the target says so.
+func (c *connection) newProducer(ctx context.Context, name string, options *stream.ProducerOptions) (*stream.Producer, error) {
+	var producer *stream.Producer
+	err := c.call(ctx, connectTimeout, errNoLeader, func(ctx context.Context) (err error) {
+		if c.target.Create {
+			if exists, _ := c.environment.StreamExists(name); !exists { // creating needs more rights than writing
+				if err := c.environment.DeclareStream(name, stream.NewStreamOptions()); err != nil {
+					return fmt.Errorf("create the stream: %w", err)
+				}
 			}
 		}
+		host, _, _ := net.SplitHostPort(c.target.Address) // it has been dialled
+		c.options.SetAddressResolver(stream.AddressResolver{Host: uriHost(c.address), Port: c.address.Port})
+		if leader := c.otherLeader(ctx, name); leader != nil {
+			host, c.options.AddressResolver = leader.Host, nil
+		}
+		if c.target.TLS != nil {
+			c.options.SetTLSConfig(withServerName(c.target.TLS, host))
+		}
+		producer, err = c.environment.NewProducer(name, options.SetConfirmationTimeOut(confirmTimeout).SetClientProvidedName("sluice"))
+		return err
+	})
+	if err != nil {
+		return nil, err
 	}
+	return producer, nil
+}
 
-	if leader := c.otherLeader(ctx, target); leader == nil {
-		options.SetAddressResolver(stream.AddressResolver{Host: uriHost(address), Port: address.Port})
-	} else if target.TLS != nil {
-		options.SetTLSConfig(withServerName(target.TLS, leader.Host))
+// partitions gives the streams of a super stream. If it is missing, it is made with that many, unless that is zero.
+func (c *connection) partitions(ctx context.Context, superStream string, create int) ([]string, error) {
+	var streams []string
+	query := func() (err error) {
+		if streams, err = c.environment.QueryPartitions(superStream); err == nil && len(streams) == 0 {
+			return stream.StreamDoesNotExist
+		}
+		return err
 	}
-	c.producer, err = c.environment.NewProducer(target.Stream,
-		stream.NewProducerOptions().SetBatchSize(1000).SetConfirmationTimeOut(confirmTimeout).SetClientProvidedName("sluice"))
-	return err
+	err := c.call(ctx, connectTimeout, errSilent, func(context.Context) error {
+		if err := query(); create == 0 || !errors.Is(err, stream.StreamDoesNotExist) {
+			return err
+		}
+		if err := c.environment.DeclareSuperStream(superStream, stream.NewPartitionsOptions(create)); err != nil {
+			return fmt.Errorf("create the super stream: %w", err)
+		}
+		if err := query(); err != nil || len(streams) < create {
+			return errors.New("the super stream is not complete yet") // Another lane is creating it.
+		}
+		return nil
+	})
+	if err != nil {
+		return nil, err
+	}
+	return streams, nil
 }
 
 // otherLeader gives the advertised address of a replicated stream's leader, if that answers. In
 // every other case, as with a broker in a container, the address that the user gave is the better one.
-func (c *connection) otherLeader(ctx context.Context, target Target) *stream.Broker {
-	metadata, err := c.environment.StreamMetaData(target.Stream)
+func (c *connection) otherLeader(ctx context.Context, name string) *stream.Broker {
+	if c.target.LoadBalancer {
+		return nil
+	}
+	metadata, err := c.environment.StreamMetaData(name)
 	if err != nil || metadata.Leader == nil || len(metadata.Replicas) == 0 {
 		return nil
 	}
-	if _, err := reach(ctx, net.JoinHostPort(metadata.Leader.Host, metadata.Leader.Port), target.TLS); err != nil {
+	if _, err := reach(ctx, net.JoinHostPort(metadata.Leader.Host, metadata.Leader.Port), c.target.TLS); err != nil {
 		return nil
 	}
 	return metadata.Leader
@@ -135,7 +197,10 @@ func clientOptions(target Target, address *net.TCPAddr) *stream.EnvironmentOptio
 	options := stream.NewEnvironmentOptions().
 		SetHost(uriHost(address)).SetPort(address.Port).
 		SetUser(escape(target.Username)).SetPassword(escape(target.Password)).SetVHost(escape(escape(target.VHost))).
-		SetRPCTimeout(answerTimeout).SetWriteBuffer(socketBuffer).SetReadBuffer(socketBuffer)
+		SetRPCTimeout(answerTimeout).SetWriteBuffer(socketBuffer).SetReadBuffer(socketBuffer).SetMaxProducersPerClient(producersPerSocket)
+	if target.External {
+		options.SetSaslConfiguration(stream.SaslConfigurationExternal)
+	}
 	if target.TLS != nil {
 		host, _, _ := net.SplitHostPort(target.Address) // it has been dialled
 		options.IsTLS(true).SetTLSConfig(withServerName(target.TLS, host))
@@ -164,28 +229,29 @@ func explain(err error, target Target) error {
 	case errors.As(err, &badURI): // its text holds the password
 		return errors.New("the broker advertises an address that is not valid")
 	case errors.Is(err, stream.StreamDoesNotExist):
-		return ErrNoStream
+		return pipeline.Stop(ErrNoStream)
 	case errors.Is(err, stream.AuthenticationFailure):
-		return fmt.Errorf("%w of user %q", ErrLogin, target.Username)
+		return pipeline.Stop(fmt.Errorf("%w of user %q", ErrLogin, target.Username))
 	case errors.Is(err, stream.AuthenticationFailureLoopbackError):
-		return fmt.Errorf("%w of user %q, who may connect only from the broker's own host", ErrLogin, target.Username)
+		return pipeline.Stop(fmt.Errorf("%w of user %q, who may connect only from the broker's own host", ErrLogin, target.Username))
 	case errors.Is(err, stream.VirtualHostAccessFailure):
-		return fmt.Errorf("virtual host %q does not exist, or user %q has no access to it", target.VHost, target.Username)
+		return pipeline.Stop(fmt.Errorf("virtual host %q does not exist, or user %q has no access to it", target.VHost, target.Username))
 	case errors.Is(err, stream.CodeAccessRefused):
-		return fmt.Errorf("user %q needs the permission write on the stream, and configure to create it", target.Username)
+		return pipeline.Stop(fmt.Errorf("user %q needs the permission write on the stream, and configure to create it", target.Username))
 	}
 	return err
 }
 
 // close does not wait long, because the client blocks on a frozen broker.
 func (c *connection) close() {
-	if c.environment == nil {
-		return
-	}
 	done := make(chan struct{})
 	go func() {
 		defer close(done)
-		_ = c.environment.Close() // it always gives nil
+		c.busy.Lock()
+		defer c.busy.Unlock()
+		if c.environment != nil {
+			_ = c.environment.Close() // it always gives nil
+		}
 	}()
 	select {
 	case <-done:

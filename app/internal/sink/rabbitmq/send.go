@@ -27,9 +27,12 @@ const (
 // early, a goroutine stays in input's Read until that returns.
 func SendLines(ctx context.Context, target Target, lines Lines, input io.Reader) (confirmed int, err error) {
 	c, err := connect(ctx, target)
+	s := &sender{unconfirmed: semaphore.NewWeighted(window)}
 	if err == nil {
 		defer c.close()
-		s := &sender{producer: c.producer, unconfirmed: semaphore.NewWeighted(window)}
+		s.producer, err = c.newProducer(ctx, target.Stream, stream.NewProducerOptions().SetBatchSize(1000))
+	}
+	if err == nil {
 		err = s.run(ctx, lines, input)
 		confirmed = int(s.confirmed.Load())
 	}
@@ -75,7 +78,7 @@ func (s *sender) run(ctx context.Context, lines Lines, input io.Reader) error {
 		err = context.Cause(sending)
 	}
 	if err == nil {
-		err = errors.New("the broker does not answer")
+		err = errSilent
 	}
 	return fmt.Errorf("%w; %d of %d messages sent are unconfirmed", err, missing, s.sent)
 }
