@@ -104,9 +104,8 @@ func cloneRecord(r *record.Record) record.Record {
 		}
 		return clones
 	}
-	return record.Record{
-		Origin: r.Origin, Offset: r.Offset, Stamp: bytes.Clone(r.Stamp), Time: r.Time, Fault: r.Fault,
-		Key: bytes.Clone(r.Key), Value: bytes.Clone(r.Value), ContentType: bytes.Clone(r.ContentType),
-		Headers: headers(r.Headers), Attributes: headers(r.Attributes),
-	}
+	clone := *r
+	clone.Stamp, clone.Key, clone.Value = bytes.Clone(r.Stamp), bytes.Clone(r.Key), bytes.Clone(r.Value)
+	clone.ContentType, clone.Headers, clone.Attributes = bytes.Clone(r.ContentType), headers(r.Headers), headers(r.Attributes)
+	return clone
 }

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"sluice/app/internal/config"
+	"sluice/app/internal/format/json"
 	"sluice/app/internal/pipeline"
 	"sluice/app/internal/record"
 	"sluice/app/internal/supervisor"
@@ -63,7 +64,7 @@ func (o *Operator) Preview(ctx context.Context, trial Trial) (Outcomes, error) {
 	case trial.From != "":
 		err = refuse(ErrInvalid, "give samples or a place to read from, not both")
 	default:
-		err = r.run(rehearsing, samples(p.Settings, trial))
+		err = r.run(rehearsing, samples(p.Settings, trial.Samples))
 	}
 	return Outcomes{r.results}, err
 }
@@ -138,7 +139,14 @@ func (r *rehearsal) finish(ctx context.Context, one []record.Record, outcome *Ou
 	})
 }
 
+// viewTransformed shows as JSON the values that a sink takes in place of bytes.
 func viewTransformed(r record.Record, limit int) Message {
+	if decoded := r.Decoded; decoded != nil {
+		r.Value = json.Append(nil, &decoded.Value)
+		if decoded.Key.Kind != record.Null {
+			r.Key = json.Append(nil, &decoded.Key)
+		}
+	}
 	return viewMessage(&r, limit)
 }
 
@@ -150,10 +158,10 @@ func (sampleBatch) PositionAfter(int) record.Position { return nil }
 func (sampleBatch) Release()                          {}
 
 // samples come from the first stream or topic that the settings name.
-func samples(settings *config.Pipeline, trial Trial) (batch sampleBatch) {
+func samples(settings *config.Pipeline, messages []Message) (batch sampleBatch) {
 	name := append(sourceNames(settings), "sample")[0]
 	origin := &record.Origin{Name: name, Partition: name, URI: "/sluice/sample", EventType: "sluice.sample"}
-	for i, sample := range trial.Samples {
+	for i, sample := range messages {
 		r := record.Record{Origin: origin, Offset: int64(i), Stamp: []byte("sample"), Time: time.Now().UnixMilli(), Key: sample.Key.Bytes(), Value: sample.Value.Bytes()}
 		if sample.ContentType != "" {
 			r.ContentType = []byte(sample.ContentType)
@@ -174,5 +182,5 @@ func sourceNames(settings *config.Pipeline) []string {
 	case source.Kafka != nil:
 		return slices.Clone(source.Kafka.Topics)
 	}
-	return nil
+	return []string{settings.Name}
 }
