@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"sluice/app/internal/config"
 	"sluice/app/internal/record"
 )
 
@@ -26,7 +27,7 @@ type letter struct {
 }
 
 // openLetter gives false for a record that is no letter of this pipeline.
-func openLetter(r *record.Record, pipelineName string) (l letter, ok bool) {
+func openLetter(r *record.Record, settings *config.Pipeline) (l letter, ok bool) {
 	// The message may have been a letter before, so the last such header begins ours.
 	ours := len(r.Headers) - 1
 	for ours >= 0 && string(r.Headers[ours].Key) != errorHeader {
@@ -40,7 +41,7 @@ func openLetter(r *record.Record, pipelineName string) (l letter, ok bool) {
 		l.about[string(h.Key)] = string(h.Value)
 	}
 	offset, err := strconv.ParseInt(l.about["sluice-offset"], 10, 64)
-	if err != nil || offset < 0 || l.about["sluice-pipeline"] != pipelineName {
+	if err != nil || offset < 0 || l.about["sluice-pipeline"] != settings.Name {
 		return l, false
 	}
 	index, _ := strconv.ParseUint(l.about["sluice-index"], 10, 31)
@@ -55,11 +56,15 @@ func openLetter(r *record.Record, pipelineName string) (l letter, ok bool) {
 	if created, err := time.Parse(time.RFC3339Nano, l.about["sluice-time"]); err == nil {
 		l.original.Time = created.UnixMilli()
 	}
-	l.restoreHeaders(r.Headers[:ours])
+	if settings.Source.Kafka != nil {
+		l.original.Headers = r.Headers[:ours:ours]
+	} else {
+		l.restoreHeaders(r.Headers[:ours])
+	}
 	return l, true
 }
 
-// restoreHeaders undoes the raw encoding, where the Kafka source has not.
+// restoreHeaders undoes the raw encoding, which a Kafka record's headers do not go through.
 func (l *letter) restoreHeaders(headers []record.Header) {
 	r := &l.original
 	for _, h := range headers {

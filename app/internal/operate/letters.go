@@ -7,7 +7,6 @@ import (
 	"strings"
 	"time"
 
-	"sluice/app/internal/assemble"
 	"sluice/app/internal/config"
 	"sluice/app/internal/pipeline"
 	"sluice/app/internal/record"
@@ -51,7 +50,7 @@ func (o *Operator) ListLetters(ctx context.Context, name string, count int) (Let
 	all := []Letter{}
 	redrives := &pipeline.Pipeline{Name: jobName(name, redrivePurpose), Store: p.Stages[0].Store}
 	for _, s := range spans {
-		letters, err := newestLetters(ctx, s, name, count)
+		letters, err := newestLetters(ctx, s, p.Settings, count)
 		if err != nil {
 			return Letters{}, err
 		}
@@ -70,7 +69,7 @@ func (o *Operator) ListLetters(ctx context.Context, name string, count int) (Let
 }
 
 // newestLetters reads ever longer stretches back from the end, as markers and other pipelines' letters take offsets too.
-func newestLetters(ctx context.Context, whole *span, pipelineName string, count int) (newest []Letter, err error) {
+func newestLetters(ctx context.Context, whole *span, settings *config.Pipeline, count int) (newest []Letter, err error) {
 	topic, number, _ := config.SplitPartition(whole.name)
 	for until, length := whole.end, int64(4*count); until > whole.start && len(newest) < count; length *= 4 {
 		s := &span{partition: whole.partition, end: until}
@@ -80,7 +79,7 @@ func newestLetters(ctx context.Context, whole *span, pipelineName string, count 
 		}
 		var found []Letter
 		if err := s.each(ctx, readBytes, func(r *record.Record) bool {
-			if l, ok := openLetter(r, pipelineName); ok {
+			if l, ok := openLetter(r, settings); ok {
 				_, truncated := l.about[truncatedHeader]
 				found = append(found[max(len(found)-count+1, 0):], Letter{
 					Topic: topic, Partition: number, Offset: r.Offset, Time: viewTime(r.Time),
@@ -102,24 +101,19 @@ func openLetterTopics(ctx context.Context, p *supervisor.Pipeline) (_ []*span, c
 	if dead == nil {
 		return nil, nil, refuse(ErrConflict, `pipeline %s has no deadLetter topic; "sluice status" shows a bad record that stops a partition`, p.Settings.Name)
 	}
-	if kind := p.Env.Runtime.ComponentType(dead.Component); !strings.HasPrefix(kind, "pubsub.kafka") {
+	if kind := p.Env.Runtime.ComponentType(dead.Component); !config.IsKafkaPubSub(kind) {
 		return nil, nil, refuse(ErrConflict, "the dead letters of %s go to a %s, and sluice can read only Kafka; use that broker's own tools", p.Settings.Name, kind)
 	}
-	// Only the source of this assembly is used.
-	a, err := assemble.Build(ctx, &config.Pipeline{
-		Name: p.Settings.Name + ".letters", State: p.Settings.State, Guarantee: config.AtLeastOnce,
-		Source: config.Source{Kafka: &config.Kafka{Component: dead.Component, Pattern: letterTopics(p.Settings), Lanes: 1}},
-		Sink:   config.Sink{PubSub: &config.PubSub{Component: dead.Component, Topic: dead.Topic, Format: "raw"}},
-	}, p.Env)
+	source, err := p.LetterSource(ctx, letterTopics(p.Settings))
 	if err != nil {
+		return nil, nil, refuse(ErrConflict, "%v", err)
+	}
+	spans, err := spansBetween(ctx, source, "", first, end)
+	if err != nil {
+		source.Close()
 		return nil, nil, err
 	}
-	spans, err := spansBetween(ctx, a.Stages[0].Source, "", first, end)
-	if err != nil {
-		a.Close()
-		return nil, nil, err
-	}
-	return spans, a.Close, nil
+	return spans, source.Close, nil
 }
 
 // letterTopics gives a pattern, for which a topic that does not exist yet is no error.

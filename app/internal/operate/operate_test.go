@@ -139,7 +139,7 @@ func TestALetterGivesItsRecordBack(t *testing.T) {
 		_, err := pubsub.NewDeadLetter("p", &config.DeadLetter{Topic: "errors"}, new(pipeline.Topics)).Write(t.Context(), []record.Record{bad}, effects)
 		require.NoError(t, err)
 		require.NoError(t, commit.EachRecord(effects.Records, func(r *commit.Record) error {
-			l, ok = openLetter(&record.Record{Key: r.Key, Value: r.Value, Headers: r.Headers}, pipelineName)
+			l, ok = openLetter(&record.Record{Key: r.Key, Value: r.Value, Headers: r.Headers}, &config.Pipeline{Name: pipelineName})
 			return nil
 		}))
 		return l, ok
@@ -194,7 +194,7 @@ func FuzzLetter(f *testing.F) {
 		for _, h := range [][2]string{{name, ""}, {errorHeader, ""}, {"sluice-pipeline", "p"}, {"sluice-offset", offset}, {"sluice-index", index}} {
 			r.Headers = append(r.Headers, record.Header{Key: []byte(h[0]), Value: []byte(h[1])})
 		}
-		if l, ok := openLetter(&r, "p"); ok {
+		if l, ok := openLetter(&r, &config.Pipeline{Name: "p"}); ok {
 			require.True(t, l.original.Offset >= 0 && l.original.Origin.Index >= 0)
 		}
 	})

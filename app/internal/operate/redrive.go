@@ -1,11 +1,13 @@
 package operate
 
 import (
+	"cmp"
 	"context"
 	"errors"
-	"fmt"
+	"strings"
 
 	"sluice/app/internal/assemble"
+	"sluice/app/internal/config"
 	"sluice/app/internal/pipeline"
 	"sluice/app/internal/record"
 )
@@ -30,11 +32,12 @@ func (o *Operator) Redrive(ctx context.Context, name string, report func(Progres
 	}
 	defer a.Close()
 	stage := a.Stages[0]
+	siblings, err := countSiblings(ctx, a)
+	if err != nil {
+		return err
+	}
 	for _, s := range spans {
-		r := &restorer{pipeline: name, origins: map[record.Origin]*record.Origin{}}
-		if p.Settings.Source.HTTP == nil {
-			r.source = stage.Source
-		}
+		r := &restorer{settings: p.Settings, source: stage.Source, siblings: siblings, origins: map[record.Origin]*record.Origin{}}
 		s.revise = r.restore
 	}
 	// Letters that retention has removed cannot be waited for.
@@ -42,6 +45,20 @@ func (o *Operator) Redrive(ctx context.Context, name string, report func(Progres
 	j := newJob(stage, redrivePurpose, spans)
 	j.lane = func(s *span) pipeline.Lane { return letterLane{s} }
 	return j.run(ctx, report)
+}
+
+// countSiblings gives the partition count of each topic of a Kafka source, which a copy of it needs.
+func countSiblings(ctx context.Context, a *assemble.Assembly) (map[string]int32, error) {
+	if a.Settings.Source.Kafka == nil {
+		return nil, nil
+	}
+	partitions, err := listPartitions(ctx, a.Stages[0].Source, "")
+	counts := map[string]int32{}
+	for _, p := range partitions {
+		topic, _, _ := config.SplitPartition(p.name)
+		counts[topic]++
+	}
+	return counts, err
 }
 
 // letterLane's readers are Refusers, so that the loop keeps no ledger of finished records. That
@@ -60,38 +77,40 @@ func (letterReader) Refuse(int64, error) {}
 
 // restorer turns the letters of one partition back into records.
 type restorer struct {
-	pipeline string
-	// source is nil if it keeps no records.
-	source  pipeline.Source
-	origins map[record.Origin]*record.Origin
+	settings *config.Pipeline
+	source   pipeline.Source
+	siblings map[string]int32
+	origins  map[record.Origin]*record.Origin
 }
 
 func (r *restorer) restore(ctx context.Context, rec *record.Record) (bool, error) {
-	l, ok := openLetter(rec, r.pipeline)
+	l, ok := openLetter(rec, r.settings)
 	if !ok {
 		return false, nil
 	}
-	if r.origins[*l.original.Origin] == nil {
-		r.origins[*l.original.Origin] = l.original.Origin
+	origin := *l.original.Origin
+	origin.Name = cmp.Or(origin.Name, origin.Partition)
+	if r.settings.Source.Kafka != nil {
+		origin.Siblings = max(r.siblings[origin.Name], origin.Index+1)
+	}
+	if r.origins[origin] == nil {
+		r.origins[origin] = &origin
 	}
 	*rec = l.original
-	rec.Origin = r.origins[*l.original.Origin]
+	rec.Origin = r.origins[origin]
 	if l.isWhole() {
 		return true, nil
 	}
 	found, err := r.refetch(ctx, rec)
 	if err == nil && !found {
-		if rec.Origin.Name == "" {
-			rec.Origin.Name = rec.Origin.Partition
-		}
-		rec.Fault = incomplete{l.marks(), l.about[errorHeader]}
+		rec.Fault = incomplete{l.marks(), strings.TrimPrefix(l.about[errorHeader], notWhole)}
 	}
 	return true, err
 }
 
 // refetch replaces rec with the source's own, if the source still holds it.
 func (r *restorer) refetch(ctx context.Context, rec *record.Record) (found bool, err error) {
-	if r.source == nil || rec.Origin.Partition == "" {
+	if r.settings.Source.HTTP != nil || rec.Origin.Partition == "" {
 		return false, nil
 	}
 	at := place{Target: pipeline.Target{Offset: rec.Offset}}
@@ -113,6 +132,8 @@ func (r *restorer) refetch(ctx context.Context, rec *record.Record) (found bool,
 	return found, err
 }
 
+const notWhole = "the letter is not the whole record, and the source does not hold it; it was put aside because: "
+
 // incomplete is a record.Annotated, so that the new letter is marked like the old one.
 type incomplete struct {
 	marks []record.Header
@@ -122,5 +143,5 @@ type incomplete struct {
 func (e incomplete) Headers() []record.Header { return e.marks }
 
 func (e incomplete) Error() string {
-	return fmt.Sprintf("the letter is not the whole record, and the source no longer holds it; it was put aside because: %s", e.cause)
+	return notWhole + e.cause
 }

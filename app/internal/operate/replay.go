@@ -81,7 +81,7 @@ func (r Replay) settings(p *supervisor.Pipeline) (*config.Pipeline, error) {
 	case settings.Sink.PubSub != nil:
 		sink = *settings.Sink.PubSub
 	case settings.Source.Kafka != nil:
-		sink.Format, sink.Component = "raw", settings.Source.Kafka.Component
+		sink.Format, sink.Verbatim, sink.Component = "raw", true, settings.Source.Kafka.Component
 	case settings.DeadLetter != nil:
 		sink.Component = settings.DeadLetter.Component
 	}

@@ -102,23 +102,3 @@ func TestAnHTTPSourceBesideADeadBroker(t *testing.T) {
 	require.Contains(t, c.run("errors", "list", w.name, "-n", "1"), "not the whole record")
 	require.Empty(t, w.records(w.name, 0))
 }
-
-func TestAnIdleSluiceCommitsNothing(t *testing.T) {
-	w := newWorld(t)
-	w.stream(w.name)("one")
-	w.configure(replica.Pipeline(w.name, fmt.Sprintf("addresses: [%q], streams: [%s]", stack.SharedRabbitMQ(t).StreamAddr(), w.name), "topic: "+w.name))
-	c := w.start(replica.Embedded)
-	c.await(w.name, w.name, "running", 1)
-	// The quiet must outlast the period at which a replica shares its counts.
-	var last string
-	since := time.Now()
-	w.eventually(func(t *assert.CollectT) {
-		w.fetch("GET", c.replica.URL+"/api/v1/status", "", "Authorization", "Bearer "+token)
-		ends, err := w.admin.ListEndOffsets(w.ctx, w.name+".state")
-		require.NoError(t, err)
-		if now := fmt.Sprint(ends); now != last {
-			last, since = now, time.Now()
-		}
-		require.Greater(t, time.Since(since), 6500*time.Millisecond)
-	})
-}

@@ -75,17 +75,14 @@ func TestAnOperatorsNight(t *testing.T) {
 	require.Equal(t, poison, peeked[0].Value.Text)
 	require.Contains(t, other.run("preview", orders, "--from", "3", "-n", "1"), "goes to topic "+orders)
 
-	t.Log("skip passes it, as tail shows")
+	t.Log("skip passes it")
 	require.Contains(t, other.refused("skip", refunds), "no bad record stops")
 	require.Contains(t, other.refused("skip", orders+"s"), "did you mean")
-	notice, tailed := owner.tail(orders, "2")
-	require.Contains(t, notice, "owns 1 of 1")
 	require.Contains(t, other.run("skip", orders), "skipping offset 2")
-	require.Regexp(t, `(?s)offset 3.*value: 3.*offset 4`, tailed())
 	other.await(orders, stream, "running", 5)
 	delivered := w.records(orders, 4)
 	require.Equal(t, []string{"0", "1", "3", "4"}, valuesOf(delivered))
-	notice, _ = other.tail(orders, "1")
+	notice, _ := other.tail(orders)
 	require.Contains(t, notice, "owns no partition")
 
 	t.Log("an hour is replayed into another topic, once")
@@ -140,7 +137,10 @@ func TestAnOperatorsNight(t *testing.T) {
 	other.await(orders, stream, "paused", 4)
 	require.Regexp(t, `%\s+4\s+5`, other.run("offsets", "get", orders))
 	require.Len(t, w.records(orders, 4), 4)
+	notice, tailed := other.tail(orders)
+	require.Contains(t, notice, "owns 1 of 1")
 	other.run("resume", orders)
+	require.Regexp(t, `(?s)offset 4,.*value: 4`, tailed())
 	require.Equal(t, []string{"0", "1", "3", "4", "4"}, valuesOf(w.records(orders, 5)))
 
 	for _, path := range []string{"/healthz", "/healthz/started", "/readyz", "/api/v1/openapi.yaml"} {
@@ -159,10 +159,10 @@ func between() string {
 	return time.Now().Format(time.RFC3339Nano)
 }
 
-// tail returns once it is watching, with its notice and a function that waits for its output.
-func (c *console) tail(pipeline, count string) (notice string, output func() string) {
+// tail returns once it is watching, with its notice and a function that waits for one record.
+func (c *console) tail(pipeline string) (notice string, output func() string) {
 	var out bytes.Buffer
-	cmd := c.command("tail", pipeline, "-n", count)
+	cmd := c.command("tail", pipeline, "-n", "1")
 	cmd.Stdout = &out
 	stderr, err := cmd.StderrPipe()
 	require.NoError(c.t, err)
