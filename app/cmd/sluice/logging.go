@@ -9,6 +9,9 @@ import (
 	"github.com/spf13/cobra"
 )
 
+// logLevel can be changed over Connect's API.
+var logLevel slog.LevelVar
+
 type logFlags struct{ level, format string }
 
 func (f *logFlags) register(root *cobra.Command) {
@@ -17,11 +20,10 @@ func (f *logFlags) register(root *cobra.Command) {
 }
 
 func (f *logFlags) apply(out io.Writer) error {
-	var level slog.Level
-	if level.UnmarshalText([]byte(f.level)) != nil {
+	if logLevel.UnmarshalText([]byte(f.level)) != nil {
 		return fmt.Errorf("--log-level is %q; use debug, info, warn or error", f.level)
 	}
-	options := &slog.HandlerOptions{Level: level}
+	options := &slog.HandlerOptions{Level: &logLevel}
 	switch strings.ToLower(f.format) {
 	case "text":
 		slog.SetDefault(slog.New(slog.NewTextHandler(out, options)))

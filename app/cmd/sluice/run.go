@@ -20,6 +20,8 @@ import (
 type runFlags struct {
 	resourceFlags
 	listenFlags
+	connectFlags
+	brooklinFlags
 	embedded, untilEnd bool
 	appIDGiven         bool
 }
@@ -51,6 +53,8 @@ partition is starting, retrying or stopped, and gives the state of each.`,
 	}
 	flags.resourceFlags.register(cmd)
 	flags.listenFlags.register(cmd)
+	flags.connectFlags.register(cmd)
+	flags.brooklinFlags.register(cmd)
 	cmd.Flags().BoolVar(&flags.embedded, "embedded", false, "load the components in this process even if there is a sidecar")
 	cmd.Flags().BoolVar(&flags.untilEnd, "until-end", false, "exit once all that the sources hold now is committed, waiting out outages; exit 1 if a partition stops")
 	return cmd
@@ -62,12 +66,14 @@ type app struct {
 	server    *api.Server
 	pipelines *supervisor.Supervisor
 	mode      string
+	// moreHealth gives what Brooklin adds to /health, which Connect has too. It may be nil.
+	moreHealth func(context.Context) map[string]any
 }
 
 // feature starts one part of a running sluice. It may give a function that ends it, once the pipelines have drained.
 type feature func(ctx context.Context, a *app) (stop func(), err error)
 
-var features = []feature{startOperator, startTelemetry, startDashboard, startFiles}
+var features = []feature{startOperator, startTelemetry, startDashboard, startFiles, startBrooklin, startConnect}
 
 func (f *runFlags) run(ctx context.Context) error {
 	server, err := f.listen()

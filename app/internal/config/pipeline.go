@@ -82,9 +82,10 @@ type State struct {
 
 // DeadLetter is where bad records go.
 type DeadLetter struct {
-	Component   string      `key:"component" doc:"The name of a pubsub Component; by default the sink's, else the source's."`
-	Topic       string      `key:"topic" is:"required" doc:"The topic, which must differ from the sink's. '$source' stands for the stream, super stream or topic."`
-	CreateTopic CreateTopic `key:"createTopic" enum:"true,false" default:"true" doc:"Whether and how to create a missing topic."`
+	Component      string      `key:"component" doc:"The name of a pubsub Component; by default the sink's, else the source's."`
+	Topic          string      `key:"topic" is:"required" doc:"The topic, which must differ from the sink's. '$source' stands for the stream, super stream or topic."`
+	CreateTopic    CreateTopic `key:"createTopic" enum:"true,false" default:"true" doc:"Whether and how to create a missing topic."`
+	ConnectHeaders bool        `key:"connectHeaders" default:"false" doc:"Also give a dead letter Kafka Connect's '__connect.errors.*' headers."`
 }
 
 // pipelineResource is a whole Pipeline document.

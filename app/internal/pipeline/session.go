@@ -57,7 +57,7 @@ func runSession(ctx context.Context, l *lane) error {
 		if !l.pipeline.ContinueAtGap {
 			return Stop(&PartitionError{Partition: gap.Partition, Err: fmt.Errorf("%w; to go on with what the source holds, set onGap: continue", gap)})
 		}
-		l.log.Warn("going on after a gap", "gap", gap)
+		l.log.Warn(gap.Reason + "; going on")
 		position = gap.Resume
 		if err := jump(writing, committer, s.state, gap.Partition, position); err != nil {
 			return err

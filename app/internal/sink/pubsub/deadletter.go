@@ -5,6 +5,7 @@ import (
 	"errors"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"sluice/app/internal/config"
@@ -19,16 +20,18 @@ const maxCauseBytes = 1024
 // DeadLetter is the pipeline.Sink that puts the bad records of one lane aside as they came.
 type DeadLetter struct {
 	router
-	pipeline string
-	raw      *cloudevent.Encoder
+	pipeline  string
+	asConnect bool
+	raw       *cloudevent.Encoder
 }
 
 // NewDeadLetter makes the dead letter sink of the lane that topics belongs to.
 func NewDeadLetter(pipelineName string, settings *config.DeadLetter, topics *pipeline.Topics) *DeadLetter {
 	return &DeadLetter{
-		router:   newRouter(topics, settings.Component, settings.Topic, settings.CreateTopic),
-		pipeline: pipelineName,
-		raw:      cloudevent.NewEncoder(cloudevent.Options{Mode: cloudevent.Raw}),
+		router:    newRouter(topics, settings.Component, settings.Topic, settings.CreateTopic),
+		pipeline:  pipelineName,
+		asConnect: settings.ConnectHeaders,
+		raw:       cloudevent.NewEncoder(cloudevent.Options{Mode: cloudevent.Raw}),
 	}
 }
 
@@ -78,10 +81,36 @@ func (d *DeadLetter) causeHeaders(r *record.Record) []record.Header {
 		header("sluice-index", strconv.Itoa(int(r.Origin.Index))),
 		header("sluice-type", r.Origin.EventType),
 	}
+	if d.asConnect {
+		headers = append(headers, d.connectHeaders(r)...)
+	}
 	if annotated, ok := errors.AsType[record.Annotated](r.Fault); ok {
 		headers = append(headers, annotated.Headers()...)
 	}
 	return headers
+}
+
+// connectHeaders leaves out those that name Java classes.
+func (d *DeadLetter) connectHeaders(r *record.Record) []record.Header {
+	const prefix = "__connect.errors."
+	cause, stage := r.Fault.Error(), "TRANSFORMATION"
+	switch {
+	case !errors.As(r.Fault, new(*record.MalformedError)):
+		stage = "TASK_PUT"
+	case strings.Contains(cause, "cannot read the key"):
+		stage = "KEY_CONVERTER"
+	case strings.Contains(cause, "cannot read the value"):
+		stage = "VALUE_CONVERTER"
+	}
+	return []record.Header{
+		header(prefix+"topic", r.Origin.Name),
+		header(prefix+"partition", strconv.Itoa(int(r.Origin.Index))),
+		header(prefix+"offset", strconv.FormatInt(r.Offset, 10)),
+		header(prefix+"connector.name", d.pipeline),
+		header(prefix+"task.id", "0"),
+		header(prefix+"stage", stage),
+		header(prefix+"exception.message", cause[:min(len(cause), maxCauseBytes)]),
+	}
 }
 
 // cutToFit gives up the end of the value, then the message's headers, then its key. The whole

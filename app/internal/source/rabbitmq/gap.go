@@ -55,7 +55,7 @@ func (l *lane) askLeader(ctx context.Context, replica member, at position) error
 
 func expired(name string, at position, oldest *stream.Chunk) error {
 	return &pipeline.GapError{
-		Reason: fmt.Sprintf("stream %q no longer holds offset %d: retention has moved its start to offset %d",
+		Reason: fmt.Sprintf("Gap in stream '%s': it no longer holds offset %d: retention has moved its start to offset %d",
 			name, at.Offset, oldest.First),
 		Resume: startOf(oldest).encode(),
 	}
@@ -76,7 +76,7 @@ func (m member) replaced(ctx context.Context, at position, usurper *stream.Chunk
 	}
 	resume.NotBefore = 0
 	return &pipeline.GapError{
-		Reason: fmt.Sprintf("stream %q was recreated or truncated: it no longer holds the records read up to offset %d, "+
+		Reason: fmt.Sprintf("Stream '%s' rewound: it was recreated or truncated, and no longer holds the records read up to offset %d, "+
 			"and its unread ones start at offset %d", m.name, at.Offset, resume.Offset),
 		Resume: resume.encode(),
 	}

@@ -31,16 +31,18 @@ type Decoder struct {
 	keyProperty        string
 	applicationHeaders bool
 	protocolHeaders    bool
+	asConnect          bool
 
 	filterValues    map[string]bool // nil: no filter
 	filterProperty  string
 	matchUnfiltered bool
 }
 
-// NewDecoder uses the settings Key, Headers and Filter.
+// NewDecoder uses the settings Key, Headers, Mapping and Filter.
 func NewDecoder(settings *config.RabbitMQ) *Decoder {
 	d := &Decoder{
 		keyField:           noField,
+		asConnect:          settings.Mapping == "connect",
 		applicationHeaders: settings.Headers != "none" && settings.Headers != "amqp",
 		protocolHeaders:    settings.Headers == "amqp" || settings.Headers == "all",
 	}
@@ -73,7 +75,9 @@ func (d *Decoder) Decode(message []byte, into *record.Record, arena *Arena) (kee
 
 	var s sections
 	r.split(message, &s)
-	if keep = d.filterValues == nil || d.matches(&r, &s); keep {
+	if keep = d.filterValues == nil || d.matches(&r, &s); keep && d.asConnect {
+		d.fillAsConnect(&r, &s, into)
+	} else if keep {
 		d.fill(&r, &s, into)
 	}
 	if keep && r.err == nil {
