@@ -1,6 +1,7 @@
 package pipeline
 
 import (
+	"context"
 	"fmt"
 	"math"
 	"slices"
@@ -24,6 +25,13 @@ type Effects struct {
 	room        int
 	tally       Tally
 	afterCommit []func()
+	putAside    func(*record.Record, *Effects) error
+}
+
+// Glancer is a State that can answer without asking the brokers.
+type Glancer interface {
+	// Glance is Get, but its answer may be out of date.
+	Glance(ctx context.Context, key string) ([]byte, error)
 }
 
 // Topic is where a sink publishes to.
@@ -70,9 +78,13 @@ func (e *Effects) set(key, value []byte) {
 	e.Records = commit.AppendRecord(e.Records, &commit.Record{Topic: commit.StateTopic, Key: key, Value: value})
 }
 
+// PutAside treats a record of a Worker's own making, such as a timer's, as a bad one. Its error is
+// ErrFull or stops the lane.
+func (e *Effects) PutAside(bad *record.Record) error { return e.putAside(bad, e) }
+
 // Together keeps all that add publishes and sets, or none of it.
 func (e *Effects) Together(add func() error) error {
-	room, records, topics := e.room, len(e.Records), len(e.Topics)
+	room, records, topics, tally := e.room, len(e.Records), len(e.Topics), e.tally
 	e.room = math.MaxInt
 	err := add()
 	e.room = room
@@ -84,7 +96,7 @@ func (e *Effects) Together(add func() error) error {
 		err = ErrFull
 	}
 	if err != nil {
-		e.Records, e.Topics = e.Records[:records], e.Topics[:topics]
+		e.Records, e.Topics, e.tally = e.Records[:records], e.Topics[:topics], tally
 	}
 	return err
 }

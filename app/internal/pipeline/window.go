@@ -3,7 +3,9 @@ package pipeline
 import (
 	"context"
 	"errors"
+	"math"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	"sluice/app/internal/record"
@@ -15,6 +17,9 @@ const (
 	// jobOverhead and batchOverhead stand for the memory that a source holds beside keys and values.
 	jobOverhead   = 256
 	batchOverhead = 16 << 10
+	// backlogJobs open ones make a backlog, whose commits are backlogPace apart.
+	backlogJobs = 1024
+	backlogPace = 100 * time.Millisecond
 	// workerDrainTime leaves the rest of drainTimeout to the last commit.
 	workerDrainTime = drainTimeout / 2
 )
@@ -35,11 +40,22 @@ type window struct {
 	// returned are jobs that the worker has given back, and that wait for room in the effects.
 	returned []*Job
 	drainBy  time.Time
+
+	// accepted counts records, and so gives each its place in the lane's order.
+	accepted int64
+	// barrier is the place of the first record that stops its partition, and stop the reason.
+	// The session ends with it once all before that place is finished.
+	barrier atomic.Int64
+	stop    error
+
+	putOwnAside func(*record.Record, *Effects) error
 }
 
 type heldBatch struct {
 	record.Batch // nil once released, when end is set
 	end          record.Position
+	window       *window
+	first        int64 // its first record's place
 	jobs         []Job
 	passed, open int // passed is how many lie before the position
 	bytes        int
@@ -47,6 +63,15 @@ type heldBatch struct {
 
 func newWindow(ctx context.Context, s *session, from record.Position) (*window, error) {
 	w := &window{session: s, position: from, durable: s.state != nil && s.refuser == nil}
+	w.barrier.Store(math.MaxInt64)
+	w.putOwnAside = func(bad *record.Record, effects *Effects) error {
+		err := w.putAside(ctx, bad, effects)
+		// No partition that the lane could go on without holds it.
+		if stopped, ok := errors.AsType[*PartitionError](err); ok {
+			stopped.Partition = everyPartition
+		}
+		return err
+	}
 	var state State
 	if w.durable {
 		state = s.state
@@ -59,12 +84,13 @@ func newWindow(ctx context.Context, s *session, from record.Position) (*window, 
 func (w *window) wake() <-chan struct{} { return w.worker.Wake() }
 
 func (w *window) wantsBatch() bool {
-	return w.open == 0 || (w.open < maxOpenJobs && w.bytes < w.pipeline.Budget.windowBytes())
+	return w.open == 0 || (w.stop == nil && w.open < maxOpenJobs && w.bytes < w.pipeline.Budget.windowBytes())
 }
 
 func (w *window) accept(batch record.Batch) {
 	records := batch.Records()
-	h := &heldBatch{Batch: batch, jobs: make([]Job, len(records)), bytes: batchOverhead}
+	h := &heldBatch{Batch: batch, window: w, first: w.accepted, jobs: make([]Job, len(records)), bytes: batchOverhead}
+	w.accepted += int64(len(records))
 	for i := range records {
 		r, job := &records[i], &h.jobs[i]
 		*job = Job{Record: r, batch: h, index: i, finished: w.durable && !w.ledger.admit(r.Origin.Partition, r.Offset)}
@@ -91,9 +117,28 @@ func (w *window) accept(batch record.Batch) {
 }
 
 func (w *window) fill(ctx context.Context, effects *Effects) (full bool, err error) {
-	// A good job's effects are in these effects, so it must be marked as finished in them too.
+	effects.putAside = w.putOwnAside
 	before := len(effects.Records)
-	w.returned, err = w.worker.Collect(effects, w.returned)
+	// Bad records that found no room go before the work that followed them.
+	if full = w.takeReturned(ctx, effects); !full {
+		w.returned, err = w.worker.Collect(effects, w.returned)
+		// A good job's effects are in these effects, so it must be marked as finished in them too.
+		full = w.takeReturned(ctx, effects)
+	}
+	w.advance()
+	if w.moved || len(effects.Records) > before {
+		effects.Position, w.moved = w.position, false
+	}
+	if errors.Is(err, ErrFull) {
+		full, err = true, nil
+	}
+	if err == nil && w.stop != nil && w.held[0].first+int64(w.held[0].passed) == w.barrier.Load() {
+		err = w.stop
+	}
+	return full, err
+}
+
+func (w *window) takeReturned(ctx context.Context, effects *Effects) (full bool) {
 	waiting := w.returned[:0]
 	for _, job := range w.returned {
 		var refusal error
@@ -107,20 +152,24 @@ func (w *window) fill(ctx context.Context, effects *Effects) (full bool, err err
 			w.finish(job)
 		case errors.Is(refusal, ErrFull):
 			waiting, full = append(waiting, job), true
-		case err == nil || errors.Is(err, ErrFull):
-			full, err = full || err != nil, refusal
+		case job.Wanted():
+			w.stop = refusal
+			w.barrier.Store(job.place())
 		}
 	}
+	clear(w.returned[len(waiting):])
 	w.returned = waiting
-	w.advance()
-	if w.moved || len(effects.Records) > before {
-		effects.Position, w.moved = w.position, false
-	}
-	if errors.Is(err, ErrFull) {
-		return true, nil
-	}
-	return full, err
+	return full
 }
+
+func (j *Job) place() int64 { return j.batch.first + int64(j.index) }
+
+// Wanted is false once an earlier record has stopped the partition. A Worker then leaves the job alone
+// and need not give it back. Any goroutine may call it.
+func (j *Job) Wanted() bool { return j.place() < j.batch.window.barrier.Load() }
+
+// StopsIfBad reports whether a Fault would stop the job's partition, so that its key must not run on.
+func (j *Job) StopsIfBad() bool { return j.batch.window.stopsAt(j.Record) }
 
 func (w *window) finish(job *Job) {
 	if w.durable {
@@ -182,6 +231,14 @@ func (w *window) settled(ending error) bool {
 		w.drainBy = time.Now().Add(workerDrainTime)
 	}
 	return w.worker.Drain() || time.Now().After(w.drainBy)
+}
+
+// pace gathers more for each commit while many records wait, since then nobody's wait depends on it.
+func (w *window) pace() time.Duration {
+	if w.open >= backlogJobs && w.refuser == nil {
+		return backlogPace
+	}
+	return 0
 }
 
 func (w *window) waitsOn() Wait {

@@ -65,3 +65,6 @@ func isAbsoluteURI(text []byte) bool {
 	uri, err := url.Parse(string(text))
 	return err == nil && uri.IsAbs()
 }
+
+// IsString reports whether text may be the value of an extension.
+func IsString(text []byte) bool { return isString(text) }

@@ -25,7 +25,7 @@ var (
 	headerSequence            = []byte("ce_sequence")
 
 	specVersion    = []byte("1.0")
-	structuredType = []byte("application/cloudevents+json")
+	structuredType = []byte(ContentType)
 )
 
 // finishStructured adds the gathered attributes and the data to an open JSON object.

@@ -2,6 +2,7 @@
 package cloudevent
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 
@@ -21,13 +22,17 @@ const (
 	Raw
 )
 
-// Options shape the events that an Encoder makes. They do not touch those that it passes on.
+// Options shape the events that an Encoder makes. Only the last two touch those that it passes on.
 type Options struct {
 	Mode Mode
 	// Type and Source, if set, replace those of the record's Origin.
 	Type, Source string
 	// HeaderExtensions also carries headers as extension attributes.
 	HeaderExtensions bool
+	// ExtendExisting carries trace context, and what HeaderExtensions asks for, in existing events too.
+	ExtendExisting bool
+	// Overrides are extensions that every event gets, in place of any of the same name.
+	Overrides []record.Header
 }
 
 // Validate reports a Type or Source that no event may have. Encode would fail on every record.
@@ -38,6 +43,11 @@ func (o Options) Validate() error {
 	}
 	if o.Source != "" && !isSource([]byte(o.Source)) {
 		problems = append(problems, fmt.Errorf("event source %q is not a URI reference, such as /shop/orders", o.Source))
+	}
+	for _, override := range o.Overrides {
+		if !isAttributeName(override.Key) || isCore(override.Key) || !isString(override.Value) {
+			problems = append(problems, fmt.Errorf("extension %q needs a name of lower-case letters and digits that is no core attribute's, and a value without control characters", override.Key))
+		}
 	}
 	return errors.Join(problems...)
 }
@@ -95,22 +105,55 @@ func (e *Encoder) raw(r *record.Record) []byte {
 	return r.Value
 }
 
-// event passes on the event that the record is, or else makes one.
-func (e *Encoder) event(r *record.Record) ([]byte, error) {
-	label := e.media.lookup(r.ContentType)
-	var facts jsontext.Facts
-	if label.mayBeJSON {
+// Existing gives the event that a record is, or what keeps it from being one. It is for an Encoder in
+// structured mode, and is valid until the next call.
+func (e *Encoder) Existing(r *record.Record) (Event, error) {
+	e.headers, e.attributes, e.scratch = e.headers[:0], e.attributes[:0], e.scratch[:0]
+	label, facts := e.inspect(r)
+	if event, ok := e.existing(r, label, facts); ok {
+		return event, nil
+	}
+	var err error
+	if unpacker := new(Unpacker); len(r.Attributes) > 0 && !label.claimsEvent {
+		err = unpacker.Binary(r)
+	} else {
+		err = unpacker.Structured(r.Value, new(record.Record))
+	}
+	return nil, cmp.Or(err, errors.New("it is not a CloudEvent in JSON"))
+}
+
+func (e *Encoder) inspect(r *record.Record) (label *media, facts jsontext.Facts) {
+	if label = e.media.lookup(r.ContentType); label.mayBeJSON {
 		facts = jsontext.Inspect(r.Value, "specversion")
 	}
+	return label, facts
+}
 
+func (e *Encoder) existing(r *record.Record, label *media, facts jsontext.Facts) (_ []byte, ok bool) {
+	var data payload
 	if len(r.Attributes) > 0 && !label.claimsEvent {
-		if data, ok := e.readBinary(r, label, facts); ok {
-			return e.passOn(data), nil
-		}
+		data, ok = e.readBinary(r, label, facts)
 	} else if facts.HasMember {
-		if data, ok := e.readStructured(r.Value); ok {
+		if data, ok = e.readStructured(r.Value); ok {
 			e.setAside(r.Attributes)
-			return e.passOn(data), nil
+		}
+	}
+	if !ok {
+		return nil, false
+	}
+	if e.options.ExtendExisting {
+		e.carryHeaders(r.Headers)
+	}
+	e.override()
+	return e.passOn(data), true
+}
+
+// event passes on the event that the record is, or else makes one.
+func (e *Encoder) event(r *record.Record) ([]byte, error) {
+	label, facts := e.inspect(r)
+	if len(r.Attributes) > 0 || facts.HasMember {
+		if event, ok := e.existing(r, label, facts); ok {
+			return event, nil
 		}
 	}
 

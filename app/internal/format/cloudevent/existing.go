@@ -25,8 +25,8 @@ func (e *Encoder) passOn(data payload) []byte {
 
 // readBinary gathers the attributes of a binary-mode event, if it is valid.
 func (e *Encoder) readBinary(r *record.Record, label *media, facts jsontext.Facts) (_ payload, ok bool) {
-	for _, a := range r.Attributes {
-		if !e.admit(attribute{name: a.Key, value: a.Value}) {
+	for i, a := range r.Attributes {
+		if !e.admit(attribute{name: a.Key, value: a.Value, unquoted: i < int(r.BareAttributes)}) {
 			return payload{}, false
 		}
 	}

@@ -6,6 +6,7 @@ import (
 	"encoding/binary"
 	"encoding/hex"
 	"hash/crc32"
+	"slices"
 
 	"sluice/app/internal/record"
 )
@@ -23,10 +24,24 @@ var (
 	nameTraceState  = []byte("tracestate")
 )
 
+func (e *Encoder) carryHeaders(headers []record.Header) {
+	e.addTrace(headers)
+	if e.options.HeaderExtensions {
+		e.addExtensions(headers)
+	}
+}
+
+func (e *Encoder) override() {
+	for _, override := range e.options.Overrides {
+		e.attributes = slices.DeleteFunc(e.attributes, func(a attribute) bool { return bytes.Equal(a.name, override.Key) })
+		e.addAttribute(override.Key, override.Value)
+	}
+}
+
 // addTrace makes attributes of W3C trace context headers. A state means nothing without a parent.
 func (e *Encoder) addTrace(headers []record.Header) {
 	parent := findHeader(headers, nameTraceParent)
-	if !isTraceParent(parent) {
+	if !isTraceParent(parent) || e.hasAttribute(nameTraceParent) || e.hasAttribute(nameTraceState) {
 		return
 	}
 	e.addAttribute(nameTraceParent, parent)
@@ -64,9 +79,17 @@ func isTraceParent(text []byte) bool {
 // one, drops an event whose expiration has passed.
 func isReserved(name []byte) bool {
 	switch string(name) {
-	case "", "specversion", "id", "source", "type", "time", "subject", "data", "datacontenttype", "dataschema",
-		"datacontentencoding", "schemaurl", "dataref", "sequence", "partitionkey", "traceparent", "tracestate",
+	case "", "datacontentencoding", "schemaurl", "dataref", "partitionkey", "traceparent", "tracestate",
 		"traceid", "expiration", "topic", "pubsubname":
+		return true
+	}
+	return isCore(name)
+}
+
+// isCore holds for the specification's own attributes, and for sequence, which wrap writes with them.
+func isCore(name []byte) bool {
+	switch string(name) {
+	case "specversion", "id", "source", "type", "time", "subject", "data", "datacontenttype", "dataschema", "sequence":
 		return true
 	}
 	return false

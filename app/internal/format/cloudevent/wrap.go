@@ -46,11 +46,9 @@ func (e *Encoder) wrap(r *record.Record, data payload) ([]byte, error) {
 		e.addAttribute(namePartitionKey, r.Key)
 	}
 	if len(r.Headers) > 0 {
-		e.addTrace(r.Headers)
-		if e.options.HeaderExtensions {
-			e.addExtensions(r.Headers)
-		}
+		e.carryHeaders(r.Headers)
 	}
+	e.override()
 	offset := e.keep(strconv.AppendInt(e.scratch, r.Offset, 10))
 	if e.options.Mode == Binary {
 		return e.wrapBinary(r, offset, data), nil

@@ -1,0 +1,131 @@
+// Package target makes the HTTP calls to one function, and says what their answers mean.
+package target
+
+import (
+	"bytes"
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"net"
+	"net/http"
+	"net/http/httptrace"
+	"sync/atomic"
+	"time"
+)
+
+const (
+	// MaxAnswerBytes is above what one commit takes.
+	MaxAnswerBytes = 4 << 20
+	connectTimeout = 10 * time.Second
+)
+
+// Target is one function. It is safe for concurrent use.
+type Target struct {
+	options   Options
+	transport *http.Transport
+	address   atomic.Pointer[address]
+}
+
+// Options describe a Target.
+type Options struct {
+	// Locate is asked again now and then, so that rotated secrets are picked up.
+	Locate func(context.Context) (url string, headers map[string]string, err error)
+	// DaprAppID is set if the URL is the sidecar's.
+	DaprAppID   string
+	TLS         *tls.Config
+	Timeout     time.Duration
+	Parallelism int
+}
+
+// New connects to nothing yet.
+func New(options Options) *Target {
+	transport := &http.Transport{
+		DialContext:     (&net.Dialer{Timeout: connectTimeout}).DialContext,
+		TLSClientConfig: options.TLS.Clone(), TLSHandshakeTimeout: connectTimeout, ForceAttemptHTTP2: true,
+		MaxIdleConnsPerHost: options.Parallelism, IdleConnTimeout: time.Minute,
+		MaxResponseHeaderBytes: 1 << 20, DisableCompression: true,
+	}
+	if options.DaprAppID == "" {
+		transport.Proxy = http.ProxyFromEnvironment
+	}
+	return &Target{options: options, transport: transport}
+}
+
+// Close drops the connections.
+func (t *Target) Close() { t.transport.CloseIdleConnections() }
+
+// Answer is that of a call that succeeded.
+type Answer struct {
+	Status int
+	Header http.Header
+	// Body is cut if TooLarge is set.
+	Body     []byte
+	TooLarge bool
+}
+
+// Call posts a body, and takes over header. Its error is a *Failure, or else an outage.
+// It follows no redirect, which would carry the event and credentials elsewhere.
+func (t *Target) Call(ctx context.Context, header http.Header, body []byte) (Answer, error) {
+	now := time.Now()
+	to, err := t.locate(ctx, now)
+	if err != nil {
+		return Answer{}, err
+	}
+	maps.Copy(header, to.header)
+	// It is not sent. It lets net/http repeat a call that met a kept connection as the server closed it.
+	if _, given := header["Idempotency-Key"]; !given {
+		header["Idempotency-Key"] = nil
+	}
+	var connected atomic.Bool
+	call, cancel := context.WithDeadline(ctx, now.Add(t.options.Timeout))
+	defer cancel()
+	call = httptrace.WithClientTrace(call, &httptrace.ClientTrace{
+		GetConn: func(string) { connected.Store(false) },
+		GotConn: func(httptrace.GotConnInfo) { connected.Store(true) },
+	})
+	request := http.Request{Method: http.MethodPost, URL: to.url, Host: to.host, Header: header, ContentLength: int64(len(body))}
+	if len(body) > 0 {
+		request.GetBody = func() (io.ReadCloser, error) { return io.NopCloser(bytes.NewReader(body)), nil }
+		request.Body, _ = request.GetBody()
+	}
+	answer, err := t.exchange(request.WithContext(call))
+	switch {
+	case err == nil:
+		err = t.judge(to, &answer)
+	case ctx.Err() != nil:
+		err = context.Cause(ctx)
+	case !connected.Load() || isTLSAlert(err) || t.options.DaprAppID != "" && call.Err() == nil:
+		err = fmt.Errorf("function %s cannot be reached: %s", to.name, to.redact(err.Error()))
+	case call.Err() != nil:
+		err = &Failure{Function: to.name, Problem: fmt.Sprintf("did not answer within its timeout of %s", t.options.Timeout)}
+	default:
+		err = &Failure{Function: to.name, Problem: "broke off the call: " + to.redact(err.Error())}
+	}
+	if err != nil && !errors.As(err, new(*Failure)) {
+		t.address.Store(nil)
+	}
+	return answer, err
+}
+
+func (t *Target) exchange(request *http.Request) (answer Answer, err error) {
+	response, err := t.transport.RoundTrip(request)
+	if err != nil {
+		return answer, err
+	}
+	defer response.Body.Close()
+	answer = Answer{Status: response.StatusCode, Header: response.Header}
+	if response.ContentLength != 0 {
+		answer.Body, err = io.ReadAll(io.LimitReader(response.Body, MaxAnswerBytes+1))
+		answer.TooLarge = len(answer.Body) > MaxAnswerBytes
+	}
+	return answer, err
+}
+
+// isTLSAlert finds the refusal of a client certificate, which under TLS 1.3 comes after the handshake.
+func isTLSAlert(err error) bool {
+	network, ok := errors.AsType[*net.OpError](err)
+	return ok && network.Op == "remote error"
+}
