@@ -42,9 +42,8 @@ func (env Env) KafkaSettings(ctx context.Context, name string) (*kafkaconf.PubSu
 	return settings, nil
 }
 
-// StateTopics names the topics of the state.kafka-txn Components in the resources folder, by Component.
-func (env Env) StateTopics(ctx context.Context) (map[string][]string, error) {
-	topics := map[string][]string{}
+// StateTopics names the topics of the state.kafka-txn Components in the resources folder.
+func (env Env) StateTopics(ctx context.Context) (topics []string, _ error) {
 	for _, component := range env.Resources.Components {
 		if component.Type != kafkaconf.StateType {
 			continue
@@ -57,7 +56,7 @@ func (env Env) StateTopics(ctx context.Context) (map[string][]string, error) {
 		if err != nil {
 			return nil, fmt.Errorf("component %s: %w", component.Name, err)
 		}
-		topics[component.Name] = config.StateTopics(settings.Topic)
+		topics = append(topics, config.StateTopics(settings.Topic)...)
 	}
 	return topics, nil
 }
@@ -72,12 +71,8 @@ func (a *Assembly) KafkaSource(ctx context.Context, settings *config.Kafka, opti
 	}
 	options.Connection, options.Log = component.Options(), a.Env.Log
 	if settings.Pattern != "" {
-		stores, err := a.Env.StateTopics(ctx)
-		if err != nil {
+		if options.Hidden, err = a.Env.StateTopics(ctx); err != nil {
 			return nil, err
-		}
-		for _, topics := range stores {
-			options.Hidden = append(options.Hidden, topics...)
 		}
 	}
 	return kafka.New(settings, options)

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"hash/fnv"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -41,9 +42,7 @@ func newLog(p partition, entry int, events bool) *log {
 
 // reader is the pipeline.Reader of a lane.
 type reader struct {
-	lane *lane
-	// client is its own, because a broker answers one connection in order and holds an idle fetch.
-	client  *kgo.Client
+	lane    *lane
 	without []string
 
 	layout    *layout
@@ -65,11 +64,7 @@ type reader struct {
 var _ pipeline.Acknowledger = (*reader)(nil)
 
 func openReader(l *lane, found *layout, at position, without []string) (pipeline.Reader, error) {
-	client, err := kgo.NewClient(l.options.Connection...)
-	if err != nil {
-		return nil, err
-	}
-	r := &reader{lane: l, client: client, without: without, stopFeeds: func() {}}
+	r := &reader{lane: l, without: without, stopFeeds: func() {}}
 	if err := r.begin(found, at); err != nil {
 		r.Close()
 		return nil, err
@@ -82,6 +77,13 @@ func (r *reader) begin(found *layout, at position) error {
 	r.stopFeeds()
 	r.layout, r.at, r.arrivals, r.quiet = found, at, make(chan arrival), time.After(quietTime)
 	r.setPieces(nil)
+	// The connections are new, and the lane's own: a broker answers one in order, and holds an idle fetch.
+	client, err := kgo.NewClient(r.lane.options.Connection...)
+	if err != nil {
+		return err
+	}
+	ctx, cancel := context.WithCancel(context.Background())
+	r.stopFeeds = sync.OnceFunc(func() { cancel(); client.Close() })
 	feeds := map[int32]*feed{}
 	for _, p := range found.shares[r.lane.number] {
 		i, _ := at.find(p.place)
@@ -93,13 +95,11 @@ func (r *reader) begin(found *layout, at position) error {
 		case p.leader < 0:
 			return fmt.Errorf("%s: %w", p, kerr.LeaderNotAvailable)
 		case feeds[p.leader] == nil:
-			feeds[p.leader] = &feed{broker: r.client.Broker(int(p.leader))}
+			feeds[p.leader] = &feed{broker: client.Broker(int(p.leader))}
 		}
 		at[i].id = p.id
 		feeds[p.leader].wants = append(feeds[p.leader].wants, &want{log: newLog(p, i, r.lane.options.Events), mark: at[i].mark})
 	}
-	var ctx context.Context
-	ctx, r.stopFeeds = context.WithCancel(context.Background())
 	for _, f := range feeds {
 		go f.run(ctx, r.arrivals)
 	}
@@ -222,7 +222,4 @@ func (r *reader) refused(ctx context.Context, p piece) error {
 // Committed implements pipeline.Acknowledger.
 func (r *reader) Committed(at record.Position) { r.lane.group.mirrorLater(r.lane.number, at) }
 
-func (r *reader) Close() {
-	r.stopFeeds()
-	r.client.Close()
-}
+func (r *reader) Close() { r.stopFeeds() }
