@@ -1,7 +1,6 @@
 package operate
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"time"
@@ -95,7 +94,9 @@ func (j *job) progress() (p Progress) {
 		s := j.spans[lane.Name]
 		p.Done += min(max(lane.Offsets[s.name], s.start), s.end) - s.start
 		p.Records, p.BadRecords = p.Records+lane.Records, p.BadRecords+lane.BadRecords
-		p.Waiting = cmp.Or(p.Waiting, lane.Error)
+		if lane.State == pipeline.Retrying {
+			p.Waiting = lane.Error
+		}
 	}
 	return p
 }

@@ -119,6 +119,9 @@ func (p *Pipeline) fill(local pipeline.Status, controls pipeline.Controls, found
 		}
 		p.Records, p.Bytes, p.BadRecords = p.Records+report.Records, p.Bytes+report.Bytes, p.BadRecords+report.BadRecords
 		facts := found.lanes[name]
+		if facts.lane != nil && facts.positions.offsets == nil && owns(lane) {
+			facts.positions = answer{lane.Offsets, time.Now()}
+		}
 		for _, partition := range facts.partitions(name, lane, report) {
 			p.add(facts.row(partition, name, report, controls))
 		}
