@@ -13,28 +13,32 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
-var update = flag.Bool("update", false, "rewrite the settings tables of docs/configuration.md")
+var update = flag.Bool("update", false, "rewrite docs/reference.md and docs/pipeline.schema.json")
 
-func TestReferenceIsCurrent(t *testing.T) {
-	const (
-		page  = "../../../docs/configuration.md"
-		begin = "<!-- Generated from struct tags: go test ./app/internal/config -update -->\n"
-		end   = "\n<!-- End of generated tables -->"
-	)
-	text, err := os.ReadFile(page)
-	require.NoError(t, err)
-	before, rest, _ := strings.Cut(string(text), begin)
-	_, after, found := strings.Cut(rest, end)
-	require.True(t, found, "the page has lost its markers")
+const referenceHead = `<!-- Generated from struct tags: make generate -->
 
+# Pipeline reference
+
+Every setting of a Pipeline. [configuration.md](configuration.md) covers the folder, references and guarantees, and
+[pipeline.schema.json](pipeline.schema.json) gives these settings to an editor.
+`
+
+func TestGeneratedFilesAreCurrent(t *testing.T) {
 	tables := &manual{t: t, titles: map[reflect.Type]string{}}
 	tables.section("Top level", "", reflect.TypeFor[pipelineResource]())
-	want := before + begin + tables.String() + end + after
-	if *update {
-		require.NoError(t, os.WriteFile(page, []byte(want), 0o644))
-		return
+	// Those sections are on the other page.
+	page := strings.NewReplacer("(#references)", "(configuration.md#references)", "(#guarantee)", "(configuration.md#guarantee)").Replace(tables.String())
+	schema, err := JSONSchema()
+	require.NoError(t, err)
+	for name, want := range map[string]string{"reference.md": referenceHead + page, "pipeline.schema.json": string(schema)} {
+		path := "../../../docs/" + name
+		if *update {
+			require.NoError(t, os.WriteFile(path, []byte(want), 0o644))
+		}
+		text, err := os.ReadFile(path)
+		require.NoError(t, err)
+		require.True(t, want == string(text), "docs/%s is stale; run: make generate", name)
 	}
-	require.Equal(t, want, string(text), "run: go test ./app/internal/config -update")
 }
 
 // manual writes one table for each struct of settings.
@@ -45,7 +49,7 @@ type manual struct {
 }
 
 func (r *manual) section(title, path string, t reflect.Type) {
-	fmt.Fprintf(r, "\n### %s\n\n| Setting | Value | Default | Meaning |\n|---|---|---|---|\n", title)
+	fmt.Fprintf(r, "\n## %s\n\n| Setting | Value | Default | Meaning |\n|---|---|---|---|\n", title)
 	var below []setting
 	for _, s := range settingsOf(t) {
 		require.NotEmpty(r.t, s.doc, "%s has no doc tag", join(path, s.key))
@@ -59,25 +63,15 @@ func (r *manual) section(title, path string, t reflect.Type) {
 		} else if s.fallback != "" {
 			fallback = "`" + s.fallback + "`"
 		}
-		fmt.Fprintf(r, "| `%s` | %s | %s | %s |\n", s.key, r.value(s, s.field.Type), fallback, codeSpans.ReplaceAllString(s.doc, "$1`$2`"))
+		meaning := strings.ReplaceAll(codeSpans.ReplaceAllString(s.doc, "$1`$2`"), "|", `\|`)
+		fmt.Fprintf(r, "| `%s` | %s | %s | %s |\n", s.key, r.value(s, s.field.Type), fallback, meaning)
 	}
 	for _, s := range below {
 		r.section(join(path, s.key), join(path, s.key), structOf(s.field.Type))
 	}
 }
 
-var codeSpans = regexp.MustCompile(`(^|\s)'([^']+)'`)
-
-// structOf gives the struct of settings that t holds, or nil.
-func structOf(t reflect.Type) reflect.Type {
-	switch {
-	case t.Kind() == reflect.Pointer || t.Kind() == reflect.Slice || t.Kind() == reflect.Map:
-		return structOf(t.Elem())
-	case isSection(t):
-		return t
-	}
-	return nil
-}
+var codeSpans = regexp.MustCompile(`(^|[\s(])'([^']+)'`)
 
 func (r *manual) value(s setting, t reflect.Type) string {
 	var forms []string
