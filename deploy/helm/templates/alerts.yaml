@@ -15,18 +15,18 @@ spec:
           annotations:
             summary: No replica of {{ include "sluice.name" . }} in {{ .Release.Namespace }} answers.
         {{- /* A stopped partition is tried again now and then, and shows as starting meanwhile. */}}
-        - alert: SluicePartitionStopped
-          expr: max by (namespace, service, pipeline, partition) (max_over_time(sluice_partition_state{ {{- $ours }}, state="stopped"}[2m])) == 1
+        - alert: SluicePipelineStopped
+          expr: max by (namespace, service, pipeline) (max_over_time(sluice_pipeline_state{ {{- $ours }}, state="stopped"}[2m])) == 1
           for: 3m
           labels: {severity: critical}
           annotations:
-            summary: {{`'{{ $labels.pipeline }} has stopped at {{ $labels.partition }}; "sluice status" gives the cause and the remedy.'`}}
-        - alert: SluicePartitionRetrying
-          expr: max by (namespace, service, pipeline, partition) (sluice_partition_state{ {{- $ours }}, state=~"retrying|starting"}) == 1
+            summary: {{`'A partition of {{ $labels.pipeline }} has stopped; "sluice status" gives the cause and the remedy.'`}}
+        - alert: SluicePipelineRetrying
+          expr: max by (namespace, service, pipeline) (sluice_pipeline_state{ {{- $ours }}, state=~"retrying|starting"}) == 1
           for: 10m
           labels: {severity: warning}
           annotations:
-            summary: {{`'{{ $labels.pipeline }} is waiting out an outage at {{ $labels.partition }}.'`}}
+            summary: {{`'{{ $labels.pipeline }} is waiting out an outage; "sluice status" names it.'`}}
         - alert: SluiceRecordsWaiting
           expr: |-
             max by (namespace, service, pipeline, partition) (sluice_oldest_waiting_age_seconds{ {{- $ours -}} }) > {{ int .Values.alerts.maxWaitSeconds }}
