@@ -23,7 +23,7 @@ import (
 
 type checkFlags struct {
 	resourceFlags
-	output  setupOutput
+	output  outputFormat
 	connect bool
 	timeout time.Duration
 }
@@ -68,7 +68,7 @@ and gives the remedy for each failure. That writes nothing and disturbs no runni
 			cmd.SilenceUsage = true
 			pipelines, mistakes := flags.check(cmd.Context())
 			report := newCheckReport(pipelines, mistakes)
-			err := flags.output.print(cmd, report, report.print)
+			err := printAs(flags.output, cmd, report, report.print)
 			if err = cmp.Or(mistakes, err); err == nil && !report.OK {
 				return errors.New("a connection check failed")
 			}
@@ -76,7 +76,7 @@ and gives the remedy for each failure. That writes nothing and disturbs no runni
 		},
 	}
 	flags.resourceFlags.register(cmd)
-	flags.output.register(cmd)
+	registerOutput(cmd, &flags.output)
 	cmd.Flags().BoolVar(&flags.connect, "connect", false, "also resolve references and try every connection")
 	cmd.Flags().DurationVar(&flags.timeout, "timeout", 15*time.Second, "longest wait for each step of --connect")
 	return cmd
@@ -147,7 +147,7 @@ func (r checkReport) print(out io.Writer) error {
 	for _, p := range r.Pipelines {
 		fmt.Fprintf(table, "%s: %s\n", p.Name, cmp.Or(p.Guarantee, "guarantee decided at start (its Components are referenced, or not in the folder)"))
 		for _, f := range p.Checks {
-			fmt.Fprintf(table, "  %s\t%s\t%s\n", f.Result, withoutControls(f.Subject), withoutControls(strings.ReplaceAll(f.Detail, "\n", "; ")))
+			fmt.Fprintf(table, "  %s\t%s\t%s\n", f.Result, inert(f.Subject), inert(strings.ReplaceAll(f.Detail, "\n", "; ")))
 		}
 	}
 	if r.OK && len(r.Pipelines) == 0 {

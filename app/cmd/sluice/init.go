@@ -16,7 +16,7 @@ func setupCommands() []*cobra.Command { return []*cobra.Command{newInitCommand()
 
 func newInitCommand() *cobra.Command {
 	var project scaffold.Project
-	var output setupOutput
+	var output outputFormat
 	cmd := &cobra.Command{
 		Use:   "init [FOLDER]",
 		Short: "Write a working folder for a bridge from RabbitMQ to Kafka",
@@ -41,7 +41,7 @@ Pipeline takes its password from the environment variable RABBITMQ_PASSWORD.`,
 			if err != nil {
 				return err
 			}
-			return output.print(cmd, map[string][]string{"files": files}, func(out io.Writer) error {
+			return printAs(output, cmd, map[string][]string{"files": files}, func(out io.Writer) error {
 				_, err := fmt.Fprintf(out, "wrote %s\nNext, in that folder: sluice check --connect, then sluice run\n", strings.Join(files, "\nwrote "))
 				return err
 			})
@@ -58,8 +58,20 @@ Pipeline takes its password from the environment variable RABBITMQ_PASSWORD.`,
 	flags.StringVar(&project.Brokers, "brokers", "localhost:9092", "Kafka's `HOST:PORT`, with commas between several")
 	flags.StringVar(&project.Topic, "topic", "$source", "the `TOPIC` to write; $source stands for the stream")
 	flags.StringVar(&project.StateTopic, "state-topic", "sluice-state", "the `TOPIC` that holds positions")
-	output.register(cmd)
+	registerOutput(cmd, &output)
 	return cmd
+}
+
+func registerOutput(cmd *cobra.Command, output *outputFormat) {
+	*output = "text"
+	cmd.Flags().VarP(output, "output", "o", "text or json")
+}
+
+func printAs(output outputFormat, cmd *cobra.Command, value any, asText func(io.Writer) error) error {
+	if output == "json" {
+		return printJSON(cmd.OutOrStdout(), value, "  ")
+	}
+	return asText(cmd.OutOrStdout())
 }
 
 // ownCommand is how another program starts this one.

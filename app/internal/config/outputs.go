@@ -1,18 +1,16 @@
 package config
 
-// Output is a topic that a pipeline publishes to.
+// Output is a topic that a pipeline publishes to, a function's too, and how it is created.
 type Output struct {
-	Setting   string // such as sink.pubsub
-	Component string
-	Topic     string // may hold $source
-	Create    CreateTopic
+	Outlet
+	Create CreateTopic
 }
 
 // Outputs lists those that are known beforehand.
 func (p *Pipeline) Outputs() (outputs []Output) {
 	for _, u := range p.uses() {
 		if u.topic != "" && !u.borrowed {
-			outputs = append(outputs, Output{u.key, u.name, u.topic, u.create})
+			outputs = append(outputs, Output{Outlet{u.key, u.name, u.topic, p.Routes() && u.key != deadLetterKey}, u.create})
 		}
 	}
 	return outputs

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"strings"
 
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -24,7 +23,7 @@ type kafkaChecks struct {
 	state    *kafkaconf.State
 }
 
-func (in *inspection) checkKafka(ctx context.Context, sources []string) {
+func (in *inspection) checkKafka(ctx context.Context, ownGroup string, sources []string) {
 	k := &kafkaChecks{inspection: in, clusters: map[string]*cluster{}}
 	defer func() {
 		for _, client := range k.clients {
@@ -32,7 +31,7 @@ func (in *inspection) checkKafka(ctx context.Context, sources []string) {
 		}
 	}()
 	if source := in.settings.Source.Kafka; source != nil {
-		k.checkReading(ctx, source, sources)
+		k.checkReading(ctx, source.Component, cmp.Or(source.Group, ownGroup), sources)
 	}
 	store := k.reach(ctx, in.settings.State.Component)
 	if store != nil {
@@ -70,7 +69,7 @@ func (k *kafkaChecks) reach(ctx context.Context, name string) *cluster {
 	case component == nil:
 		k.skip(subject, "it is not in the folder")
 		return nil
-	case !strings.HasPrefix(component.Type, "pubsub.kafka") && component.Type != kafkaconf.StateType:
+	case !config.IsKafkaPubSub(component.Type) && component.Type != kafkaconf.StateType:
 		k.skip(subject, "only daprd can connect a "+component.Type)
 		return nil
 	}
@@ -94,29 +93,28 @@ func (k *kafkaChecks) reach(ctx context.Context, name string) *cluster {
 }
 
 func (k *kafkaChecks) connectionOf(ctx context.Context, component *config.Component) (*kafkaconf.Connection, error) {
+	if component.Type != kafkaconf.StateType {
+		settings, err := k.env.KafkaSettings(ctx, component.Name)
+		if err != nil {
+			return nil, err
+		}
+		return &settings.Connection, nil
+	}
 	values, err := component.Metadata(ctx, k.env.Runtime)
 	if err != nil {
 		return nil, err
 	}
-	if component.Type == kafkaconf.StateType {
-		if k.state, err = kafkaconf.ParseState(values); err != nil {
-			return nil, err
-		}
-		return &k.state.Connection, nil
-	}
-	settings, err := kafkaconf.ParsePubSub(values)
-	if err != nil {
+	if k.state, err = kafkaconf.ParseState(values); err != nil {
 		return nil, err
 	}
-	return &settings.Connection, nil
+	return &k.state.Connection, nil
 }
 
-func (k *kafkaChecks) checkReading(ctx context.Context, source *config.Kafka, topics []string) {
-	from := k.reach(ctx, source.Component)
+func (k *kafkaChecks) checkReading(ctx context.Context, component, group string, topics []string) {
+	from := k.reach(ctx, component)
 	if from == nil {
 		return
 	}
-	group := cmp.Or(source.Group, k.env.AppID+"."+k.settings.Name)
 	k.try(ctx, "group "+group, func(ctx context.Context) (string, error) { return "may be joined", from.group(ctx, group) })
 	for _, topic := range topics {
 		k.try(ctx, "topic "+topic, func(ctx context.Context) (string, error) {
@@ -134,7 +132,7 @@ func (k *kafkaChecks) checkState(ctx context.Context, store *cluster) {
 	k.try(ctx, "transactional ids "+prefix+"*", func(ctx context.Context) (string, error) {
 		return "may be used", store.transactionalIDs(ctx, prefix)
 	})
-	guard, guarded := k.state.Topic+".guard", false
+	guard, guarded := config.StateTopics(k.state.Topic)[1], false
 	k.try(ctx, "topic "+guard, func(ctx context.Context) (_ string, err error) {
 		if guarded, err = store.topic(ctx, guard, kadm.OpWrite); err != nil || guarded {
 			return "may be written", err
@@ -159,20 +157,13 @@ func (k *kafkaChecks) checkState(ctx context.Context, store *cluster) {
 	})
 }
 
-func (k *kafkaChecks) topicsOf(output config.Output, sources []string) (topics []string) {
+func (k *kafkaChecks) topicsOf(output config.Output, sources []string) []string {
 	if component := k.env.Resources.Component(output.Component); component.NamespaceScoped() {
 		output.Topic = os.Getenv("NAMESPACE") + output.Topic
 	}
-	if !strings.Contains(output.Topic, "$source") {
-		return []string{output.Topic}
-	}
-	// A dead letter goes by the record as it was read.
-	if len(sources) == 0 || k.settings.Routes() && output.Setting != "deadLetter" {
+	topics := output.Topics(sources)
+	if len(topics) == 0 {
 		k.skip("topic "+output.Topic, "its name is known only when records come")
-		return nil
-	}
-	for _, source := range sources {
-		topics = append(topics, strings.ReplaceAll(output.Topic, "$source", source))
 	}
 	return topics
 }

@@ -53,7 +53,7 @@ func Check(ctx context.Context, settings *config.Pipeline, env assemble.Env, tim
 	}
 	defer assembly.Close()
 	partitions := in.checkSource(ctx, assembly.Stages[0].Source)
-	in.checkKafka(ctx, in.sourceNames(partitions))
+	in.checkKafka(ctx, assembly.StageOptions("").Group, in.sourceNames(partitions))
 	for _, check := range assembly.Checks {
 		in.try(ctx, "sink", func(ctx context.Context) (string, error) { return "connected", check(ctx) })
 	}

@@ -134,9 +134,6 @@ func (n *node) localArgs(args []string) []string {
 // exec runs sluice in the app's container.
 func (n *node) exec(args ...string) (string, error) {
 	app := n.pod.Spec.Containers[0]
-	if len(n.containers) == 0 {
-		return runIn(n.t.Context(), n.dir, n.env(app), sluiceBinary(n.t), n.localArgs(args)...)
-	}
 	return runIn(n.t.Context(), n.dir, append(n.env(app), "SLUICE_SERVER="+n.url()), sluiceBinary(n.t), n.localArgs(args)...)
 }
 
