@@ -120,8 +120,15 @@ func TestNowIsTheClockInMilliseconds(t *testing.T) {
 
 func TestWorkOnOneRecordIsBounded(t *testing.T) {
 	t.Parallel()
-	list := "[" + strings.Repeat("1,", 2000) + "1]"
-	assert.Contains(t, outcome(apply(t, compile(t, `[filter: "value.all(a, value.all(b, a == b))"]`).NewChain(defaults()), order("k", list))), "cost limit")
+	long := `{"text":"` + strings.Repeat("x", 1<<20) + `","list":[` + strings.Repeat("1,", 100_000) + "1]}"
+	for expression, want := range map[string]string{
+		"value.list.all(a, a == 1)":                  "orders k {",
+		"value.list.all(a, value.list.all(b, true))": "cost limit",
+		"value.list.all(a, value.text != '')":        "cost limit",
+	} {
+		got := outcome(apply(t, compile(t, `[filter: "`+expression+`"]`).NewChain(defaults()), order("k", long)))
+		assert.Contains(t, got[:100], want, expression)
+	}
 
 	var leaves []string
 	for i := range 200 {

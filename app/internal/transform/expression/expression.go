@@ -2,6 +2,7 @@
 package expression
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"slices"
@@ -13,13 +14,28 @@ import (
 	celast "github.com/google/cel-go/common/ast"
 	"github.com/google/cel-go/common/operators"
 	"github.com/google/cel-go/common/types"
+	"github.com/google/cel-go/common/types/ref"
 	"github.com/google/cel-go/ext"
+	"github.com/google/cel-go/interpreter"
 
 	"sluice/app/internal/record"
 )
 
-// CostLimit bounds one evaluation, in CEL's units: about one an operation.
-const CostLimit = 1_000_000
+// One evaluation is bounded by these counts, and so fails alike in a replay. CEL's own CostLimit
+// takes time with the square of a list's length: seconds for 20,000 items.
+const (
+	maxTurns = 1_000_000
+	maxReads = 20_000_000
+)
+
+// spent has ended already. CEL looks at it only once its loops have taken maxTurns turns.
+var spent = func() context.Context {
+	ctx, cancel := context.WithCancel(context.Background())
+	cancel()
+	return ctx
+}()
+
+var errCost = fmt.Errorf("the expression passed its cost limit of %d turns of loops or %d values read; avoid a loop within a loop", maxTurns, maxReads)
 
 // Subject is the record that an expression is about.
 type Subject interface {
@@ -51,8 +67,8 @@ var environment = sync.OnceValues(func() (*cel.Env, error) {
 
 // Program is an expression that gives a T. It is safe for concurrent use.
 type Program[T bool | string] struct {
-	program     cel.Program
-	expectsNull bool
+	program            cel.Program
+	expectsNull, loops bool
 }
 
 // Compile checks an expression's syntax, names and types.
@@ -72,8 +88,11 @@ func Compile[T bool | string](text string) (*Program[T], error) {
 	if got := ast.OutputType(); got != cel.DynType && got.String() != fmt.Sprintf("%T", result) {
 		return nil, fmt.Errorf("gives %s; write an expression that gives %T", got, result)
 	}
-	program, err := env.Program(ast, cel.CostLimit(CostLimit), cel.EvalOptions(cel.OptOptimize))
-	return &Program[T]{program, len(celast.MatchDescendants(celast.NavigateAST(ast.NativeRep()), comparesValueWithNull)) > 0}, err
+	program, err := env.Program(ast, cel.InterruptCheckFrequency(maxTurns), cel.EvalOptions(cel.OptOptimize))
+	has := func(sort celast.ExprMatcher) bool {
+		return len(celast.MatchDescendants(celast.NavigateAST(ast.NativeRep()), sort)) > 0
+	}
+	return &Program[T]{program: program, expectsNull: has(comparesValueWithNull), loops: has(celast.KindMatcher(celast.ComprehensionKind))}, err
 }
 
 func comparesValueWithNull(e celast.NavigableExpr) bool {
@@ -86,14 +105,15 @@ func comparesValueWithNull(e celast.NavigableExpr) bool {
 // Evaluate gives the answer. An error of the Subject comes back as it is.
 func (p *Program[T]) Evaluate(subject Subject) (result T, _ error) {
 	names := &variables{subject: subject, expectsNull: p.expectsNull}
-	answer, _, err := p.program.Eval(names)
-	if names.err != nil {
+	answer, err := p.run(names)
+	switch {
+	case names.err != nil:
 		return result, names.err
-	}
-	if err != nil {
-		if errors.Is(err, ErrTombstone) {
-			return result, ErrTombstone
-		}
+	case names.reads > maxReads, errors.Is(err, interpreter.InterruptError{}):
+		return result, errCost
+	case errors.Is(err, ErrTombstone):
+		return result, ErrTombstone
+	case err != nil:
 		return result, failure(err.Error())
 	}
 	result, ok := answer.Value().(T)
@@ -103,7 +123,17 @@ func (p *Program[T]) Evaluate(subject Subject) (result T, _ error) {
 	return result, nil
 }
 
+func (p *Program[T]) run(names *variables) (answer ref.Val, err error) {
+	if p.loops {
+		answer, _, err = p.program.ContextEval(spent, names)
+	} else {
+		answer, _, err = p.program.Eval(names) // which allocates less
+	}
+	return answer, err
+}
+
 type variables struct {
+	reader
 	subject     Subject
 	expectsNull bool
 	// err is kept apart because CEL drops an error that does not decide the answer, and an outage must not pass.
@@ -123,9 +153,9 @@ func (v *variables) ResolveName(name string) (any, bool) {
 		}
 		return v.decoded(value, err), true
 	case "headers":
-		return mapOf(r.Headers), true
+		return v.mapOf(r.Headers), true
 	case "event":
-		return mapOf(r.Attributes), true
+		return v.mapOf(r.Attributes), true
 	case "source":
 		return types.String(r.Origin.Name), true
 	case "partition":
@@ -145,5 +175,5 @@ func (v *variables) decoded(value *record.Value, err error) any {
 		}
 		return types.WrapErr(err)
 	}
-	return valueOf(value)
+	return v.valueOf(value)
 }

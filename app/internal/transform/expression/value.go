@@ -10,12 +10,24 @@ import (
 	"github.com/google/cel-go/common/types"
 	"github.com/google/cel-go/common/types/ref"
 	"github.com/google/cel-go/common/types/traits"
+	"github.com/google/cel-go/interpreter"
 
 	"sluice/app/internal/record"
 )
 
+// reader gives CEL the values of one record, and counts them.
+type reader struct{ reads int }
+
+// count ends the evaluation at the limit, by the panic that CEL provides for that.
+func (r *reader) count(reads int) {
+	if r.reads += reads; r.reads > maxReads {
+		panic(interpreter.EvalCancelledError{Cause: interpreter.CostLimitExceeded})
+	}
+}
+
 // valueOf converts the members of an array or object only as they are read.
-func valueOf(v *record.Value) ref.Val {
+func (r *reader) valueOf(v *record.Value) ref.Val {
+	r.count(1 + len(v.Text)/64)
 	switch v.Kind {
 	case record.Bool:
 		return types.Bool(v.Int != 0)
@@ -45,24 +57,23 @@ func valueOf(v *record.Value) ref.Val {
 	case record.Timestamp:
 		return types.Timestamp{Time: time.UnixMicro(v.Int).UTC()}
 	case record.Array:
-		return types.NewDynamicList(adapter{}, v.Members)
+		return types.NewDynamicList(r, v.Members)
 	case record.Object:
-		return object{v}
+		return object{r, v}
 	default:
 		return types.NullValue
 	}
 }
 
-type adapter struct{}
-
-func (adapter) NativeToValue(native any) ref.Val {
+func (r *reader) NativeToValue(native any) ref.Val {
 	if member, ok := native.(record.Member); ok {
-		return valueOf(&member.Value)
+		return r.valueOf(&member.Value)
 	}
 	return types.DefaultTypeAdapter.NativeToValue(native)
 }
 
-func mapOf(headers []record.Header) ref.Val {
+func (r *reader) mapOf(headers []record.Header) ref.Val {
+	r.count(len(headers))
 	members := make([]record.Member, len(headers))
 	for i, h := range headers {
 		members[i].Name, members[i].Text = h.Key, h.Value
@@ -72,19 +83,23 @@ func mapOf(headers []record.Header) ref.Val {
 			}
 		}
 	}
-	return object{&record.Value{Kind: record.Object, Members: members}}
+	return object{r, &record.Value{Kind: record.Object, Members: members}}
 }
 
 // object is a CEL map. Of two members with one name, the last counts.
-type object struct{ of *record.Value }
+type object struct {
+	*reader
+	of *record.Value
+}
 
 var _ traits.Mapper = object{}
 
 func (o object) Find(key ref.Val) (ref.Val, bool) {
 	if name, ok := key.(types.String); ok {
 		for i := range slices.Backward(o.of.Members) {
+			o.count(1)
 			if m := &o.of.Members[i]; string(m.Name) == string(name) {
-				return valueOf(&m.Value), true
+				return o.valueOf(&m.Value), true
 			}
 		}
 	}
@@ -105,11 +120,12 @@ func (o object) Contains(key ref.Val) ref.Val {
 
 // Iterator keeps the record's order, so that a replay gives the same answer.
 func (o object) Iterator() traits.Iterator {
+	o.count(len(o.of.Members))
 	names := make([]string, len(o.of.Members))
 	for i := range names {
 		names[i] = string(o.of.Members[i].Name)
 	}
-	return types.NewStringList(adapter{}, names).Iterator()
+	return types.NewStringList(o.reader, names).Iterator()
 }
 
 func (o object) Equal(other ref.Val) ref.Val {
@@ -128,7 +144,7 @@ func (o object) ConvertToNative(t reflect.Type) (any, error) { return o.whole().
 func (o object) whole() traits.Mapper {
 	entries := make(map[ref.Val]ref.Val, len(o.of.Members))
 	for i := range o.of.Members {
-		entries[types.String(o.of.Members[i].Name)] = valueOf(&o.of.Members[i].Value)
+		entries[types.String(o.of.Members[i].Name)] = o.valueOf(&o.of.Members[i].Value)
 	}
-	return types.NewRefValMap(adapter{}, entries)
+	return types.NewRefValMap(o.reader, entries)
 }
