@@ -107,6 +107,8 @@ func TestExpressionsSeeTheEventsAttributes(t *testing.T) {
 	assert.Equal(t, "discarded", outcome(apply(t, chain, paid)))
 	paid.Attributes = []record.Header{{Key: []byte("type"), Value: []byte("shop.paid")}}
 	assert.Equal(t, "orders k {}", outcome(apply(t, chain, paid)))
+	paid.Attributes, paid.Headers = nil, []record.Header{{Key: []byte("ce_type"), Value: []byte("shop.paid")}}
+	assert.Equal(t, "orders k {} ce_type=shop.paid", outcome(apply(t, chain, paid)))
 }
 
 func TestNowIsTheClockInMilliseconds(t *testing.T) {

@@ -2,6 +2,7 @@
 package expression
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -155,7 +156,7 @@ func (v *variables) ResolveName(name string) (any, bool) {
 	case "headers":
 		return v.mapOf(r.Headers), true
 	case "event":
-		return v.mapOf(r.Attributes), true
+		return v.mapOf(attributesOf(r)), true
 	case "source":
 		return types.String(r.Origin.Name), true
 	case "partition":
@@ -176,4 +177,18 @@ func (v *variables) decoded(value *record.Value, err error) any {
 		return types.WrapErr(err)
 	}
 	return v.valueOf(value)
+}
+
+// attributesOf also finds them among the headers, where a raw copy from Kafka leaves them.
+func attributesOf(r *record.Record) []record.Header {
+	if len(r.Attributes) > 0 {
+		return r.Attributes
+	}
+	var attributes []record.Header
+	for _, h := range r.Headers {
+		if name, ok := bytes.CutPrefix(h.Key, []byte("ce_")); ok {
+			attributes = append(attributes, record.Header{Key: name, Value: h.Value})
+		}
+	}
+	return attributes
 }
