@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"maps"
 	"slices"
 	"strconv"
 	"strings"
@@ -91,7 +92,7 @@ func (f *topicFlags) connect(ctx context.Context, use func(context.Context, topi
 	if err != nil {
 		return err
 	}
-	stateTopics, err := env.StateTopics(ctx)
+	stores, err := env.StateTopics(ctx)
 	if err != nil {
 		return err
 	}
@@ -100,7 +101,7 @@ func (f *topicFlags) connect(ctx context.Context, use func(context.Context, topi
 		return err
 	}
 	defer client.Close()
-	return use(ctx, topicAdmin{kadm.NewClient(client), stateTopics})
+	return use(ctx, topicAdmin{kadm.NewClient(client), slices.Concat(slices.Collect(maps.Values(stores))...)})
 }
 
 func (f *topicFlags) print(cmd *cobra.Command, topics any, rows [][]string) error {

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"os"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -42,8 +43,9 @@ func (env Env) KafkaSettings(ctx context.Context, name string) (*kafkaconf.PubSu
 	return settings, nil
 }
 
-// StateTopics names the topics of the state.kafka-txn Components in the resources folder.
-func (env Env) StateTopics(ctx context.Context) (topics []string, _ error) {
+// StateTopics names the topics of the state.kafka-txn Components in the resources folder, by Component.
+func (env Env) StateTopics(ctx context.Context) (map[string][]string, error) {
+	topics := map[string][]string{}
 	for _, component := range env.Resources.Components {
 		if component.Type != kafkaconf.StateType {
 			continue
@@ -56,7 +58,7 @@ func (env Env) StateTopics(ctx context.Context) (topics []string, _ error) {
 		if err != nil {
 			return nil, fmt.Errorf("component %s: %w", component.Name, err)
 		}
-		topics = append(topics, config.StateTopics(settings.Topic)...)
+		topics[component.Name] = config.StateTopics(settings.Topic)
 	}
 	return topics, nil
 }
@@ -71,9 +73,11 @@ func (a *Assembly) KafkaSource(ctx context.Context, settings *config.Kafka, opti
 	}
 	options.Connection, options.Log = component.Options(), a.Env.Log
 	if settings.Pattern != "" {
-		if options.Hidden, err = a.Env.StateTopics(ctx); err != nil {
+		stores, err := a.Env.StateTopics(ctx)
+		if err != nil {
 			return nil, err
 		}
+		options.Hidden = slices.Concat(slices.Collect(maps.Values(stores))...)
 	}
 	return kafka.New(settings, options)
 }
@@ -91,9 +95,9 @@ func (a *Assembly) StageOptions(stage string) kafka.Options {
 }
 
 func (a *Assembly) kafkaSource(ctx context.Context, settings *config.Kafka) (pipeline.Source, error) {
-	sink, source := a.Settings.Sink, &vettedSource{assembly: a, clusters: map[string]string{}}
+	source := &vettedSource{assembly: a, clusters: map[string]string{}}
 	options := a.StageOptions("")
-	options.Events = sink.MongoDB == nil && (sink.PubSub == nil || !sink.PubSub.Verbatim)
+	options.Events = a.readsEvents()
 	options.Vet = source.vetOutlets
 	var err error
 	if source.Source, err = a.KafkaSource(ctx, settings, options); err != nil {

@@ -160,7 +160,7 @@ func (r *reader) readPieces(ctx context.Context, maxBytes int) *batch {
 	for maxBytes = max(maxBytes, 1); b.bytes < maxBytes && len(r.pieces) > 0 && !faulty(r.pieces[0]) && r.failure == nil; {
 		of := r.pieces[0].log
 		if err := r.readOn(b, of, maxBytes); err != nil {
-			r.failure = stopPartition(of, fmt.Errorf(`%s at offset %d: %w; pass them with "sluice seek"`, of, r.at[of.entry].offset, err))
+			r.failure = stopPartition(of, fmt.Errorf(`%s at offset %d: %w; pass them with "sluice offsets set"`, of, r.at[of.entry].offset, err))
 		}
 	}
 	if len(b.steps) == 0 {
