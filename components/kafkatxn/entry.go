@@ -1,7 +1,7 @@
 package kafkatxn
 
 import (
-	"bytes"
+	"encoding/binary"
 	"fmt"
 	"strconv"
 	"strings"
@@ -41,6 +41,29 @@ type entry struct {
 }
 
 func (e entry) expired() bool { return e.expires != 0 && e.expires <= time.Now().UnixMilli() }
+
+// packEntry puts a key, an ETag and a value in one allocation.
+func packEntry(key string, e entry) (sameKey, packed string) {
+	var memory [binary.MaxVarintLen64]byte
+	length := binary.AppendUvarint(memory[:0], uint64(len(e.etag)))
+	all := key + string(length) + e.etag + string(e.value)
+	return all[:len(key)], all[len(key):]
+}
+
+func unpackEntry(packed string) entry {
+	all := []byte(packed)
+	length, width := binary.Uvarint(all)
+	end := width + int(length)
+	return entry{etag: packed[width:end], value: all[end:]}
+}
+
+// splitKey parts a key after its scope, if it begins with that.
+func splitKey(key string) (head, rest string) {
+	if scope := scopeOf(key); strings.HasPrefix(key, scope) {
+		return scope, key[len(scope):]
+	}
+	return "", key
+}
 
 // change gives a key a new entry. One whose etag is absent deletes the key.
 type change struct {
@@ -107,8 +130,9 @@ func (c *change) record() commit.Record {
 	return r
 }
 
+// changeFrom gives a value that points into the record.
 func changeFrom(r *kgo.Record) (change, error) {
-	c := change{key: string(r.Key), entry: entry{value: bytes.Clone(r.Value)}}
+	c := change{key: string(r.Key), entry: entry{value: r.Value}}
 	var version string
 	var err error
 	for _, header := range r.Headers {

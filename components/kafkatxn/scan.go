@@ -3,7 +3,7 @@ package kafkatxn
 import (
 	"encoding/hex"
 	"fmt"
-	"slices"
+	"hash/crc32"
 	"strings"
 
 	"github.com/dapr/components-contrib/state"
@@ -11,8 +11,25 @@ import (
 	"sluice/components/commit"
 )
 
-// scanPageBytes and one more largest value fit daprd's default limit on a message.
-const scanPageBytes = 2 << 20
+const (
+	// scanPageBytes and one more largest value fit daprd's default limit on a message.
+	scanPageBytes = 2 << 20
+	scanPageKeys  = 8 << 10
+)
+
+// glance answers a Get that is marked by commit.GlanceKey, from what has been read so far.
+func (l *stateLog) glance(key string) *state.GetResponse {
+	topic := l.topic.Load()
+	if topic == nil {
+		return &state.GetResponse{}
+	}
+	found, _ := topic.partitionOf(scopeOf(key)).table.Load().get(key)
+	return &state.GetResponse{Data: found.value}
+}
+
+func (t *stateTopic) partitionOf(scope string) *partition {
+	return t.partitions[crc32.ChecksumIEEE([]byte(scope))%uint32(len(t.partitions))]
+}
 
 // scan answers a Get that is marked by commit.ScanKey.
 func scan(t *table, prefix, cursor string) (*state.GetResponse, error) {
@@ -20,14 +37,12 @@ func scan(t *table, prefix, cursor string) (*state.GetResponse, error) {
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", commit.ScanKey, err)
 	}
-	keys := t.keysAfter(prefix, prefix+string(after))
-	slices.Sort(keys)
 	var page []byte
-	for _, key := range keys {
+	for _, key := range t.keysAfter(prefix, prefix+string(after), scanPageKeys) {
 		if len(page) > scanPageBytes {
 			break
 		}
-		if found, ok := t.get(key); ok && scopeOf(key) == scopeOf(prefix) {
+		if found, ok := t.get(key); ok {
 			page = commit.AppendRecord(page, &commit.Record{Key: []byte(key[len(prefix):]), Value: found.value})
 		}
 	}

@@ -2,6 +2,7 @@ package kafkatxn
 
 import (
 	"encoding/binary"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -18,11 +19,13 @@ type table struct {
 	topic     *stateTopic
 	partition int32
 
-	mu      sync.RWMutex
-	entries map[string]entry
-	open    map[int64]*openTransaction // by producer id
-	next    int64
-	readAt  time.Time
+	mu sync.RWMutex
+	// entries are packed, under the two parts that splitKey gives, because a lane may have a million.
+	entries  map[string]map[string]string
+	expiries map[string]int64
+	open     map[int64]*openTransaction // by producer id
+	next     int64
+	readAt   time.Time
 }
 
 type openTransaction struct {
@@ -34,28 +37,52 @@ type openTransaction struct {
 func newTable(topic *stateTopic, partition int32) *table {
 	return &table{
 		topic: topic, partition: partition, readAt: time.Now(),
-		entries: map[string]entry{}, open: map[int64]*openTransaction{},
+		entries: map[string]map[string]string{}, expiries: map[string]int64{}, open: map[int64]*openTransaction{},
 	}
 }
 
 func (t *table) get(key string) (entry, bool) {
 	t.mu.RLock()
 	defer t.mu.RUnlock()
-	found, ok := t.entries[key]
-	if !ok || found.expired() {
+	head, rest := splitKey(key)
+	packed, ok := t.entries[head][rest]
+	if !ok {
+		return entry{}, false
+	}
+	found := unpackEntry(packed)
+	if found.expires = t.expiries[key]; found.expired() {
 		return entry{}, false
 	}
 	return found, true
 }
 
-// keysAfter lists those with a prefix that sort after last.
-func (t *table) keysAfter(prefix, last string) (keys []string) {
+// keysAfter gives, in order, the first few of a scope's keys that have a prefix and sort after last.
+// The prefix holds the scope.
+func (t *table) keysAfter(prefix, last string, most int) (keys []string) {
 	t.mu.RLock()
 	defer t.mu.RUnlock()
-	for key := range t.entries {
-		if strings.HasPrefix(key, prefix) && key > last {
-			keys = append(keys, key)
+	head, prefix := splitKey(prefix)
+	last = strings.TrimPrefix(last, head)
+	cut := func() {
+		slices.Sort(keys)
+		keys = keys[:min(len(keys), most)]
+	}
+	bounded := false
+	for key := range t.entries[head] {
+		if !strings.HasPrefix(key, prefix) || key <= last || bounded && key > keys[most-1] {
+			continue
 		}
+		if expires := t.expiries[head+key]; (entry{expires: expires}).expired() {
+			continue
+		}
+		if keys = append(keys, key); len(keys) == 2*most {
+			cut()
+			bounded = true
+		}
+	}
+	cut()
+	for i := range keys {
+		keys[i] = head + keys[i]
 	}
 	return keys
 }
@@ -64,8 +91,8 @@ func (t *table) keysAfter(prefix, last string) (keys []string) {
 func (t *table) expiredKeys(scope string) (keys []string) {
 	t.mu.RLock()
 	defer t.mu.RUnlock()
-	for key, e := range t.entries {
-		if e.expired() && scopeOf(key) == scope {
+	for key, expires := range t.expiries {
+		if (entry{expires: expires}).expired() && scopeOf(key) == scope {
 			keys = append(keys, key)
 		}
 	}
@@ -99,9 +126,11 @@ func (t *table) settled(scope string, end int64) bool {
 func (t *table) holdsState() bool {
 	t.mu.RLock()
 	defer t.mu.RUnlock()
-	for key := range t.entries {
-		if !strings.HasPrefix(key, ownKeyPrefix) {
-			return true
+	for head, group := range t.entries {
+		for rest := range group {
+			if !strings.HasPrefix(head+rest, ownKeyPrefix) {
+				return true
+			}
 		}
 	}
 	return false
@@ -154,9 +183,21 @@ func (t *table) end(producer int64, committed bool) {
 }
 
 func (t *table) set(c change) {
-	if c.etag == absent {
-		delete(t.entries, c.key)
-	} else {
-		t.entries[c.key] = c.entry
+	if delete(t.expiries, c.key); c.expires != 0 && c.etag != absent {
+		t.expiries[c.key] = c.expires
 	}
+	head, rest := splitKey(c.key)
+	group := t.entries[head]
+	if c.etag == absent {
+		if delete(group, rest); len(group) == 0 {
+			delete(t.entries, head)
+		}
+		return
+	}
+	if group == nil {
+		group = map[string]string{}
+		t.entries[strings.Clone(head)] = group
+	}
+	rest, packed := packEntry(rest, c.entry)
+	group[rest] = packed
 }

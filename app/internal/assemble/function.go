@@ -35,7 +35,13 @@ func (a *Assembly) wireFunction(ctx context.Context, p *pipeline.Pipeline, setti
 	if a.onClose(f.Close); settings.Saga != nil {
 		return a.wireSaga(ctx, p, settings, f)
 	}
-	p.NewWorker = f.NewWorker
+	p.NewWorker = func(ctx context.Context, s *pipeline.Session) (pipeline.Worker, error) {
+		// A redrive runs the stage under another name, and nothing would fire its timers once it has ended.
+		if p.Name != a.Settings.Name {
+			s.State = nil
+		}
+		return f.NewWorker(ctx, s)
+	}
 	return nil
 }
 

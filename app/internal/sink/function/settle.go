@@ -139,7 +139,7 @@ func (t *task) failedBefore() effect.Redelivery {
 func (w *worker) postpone(t *task, effects *pipeline.Effects) (postponed bool, _ error) {
 	failure, failed := errors.AsType[*target.Failure](t.err)
 	rounds := t.failedBefore().Rounds
-	if rounds >= len(w.settings.Redeliver) || (!failed || failure.Final) && !errors.As(t.err, new(missingSagaError)) {
+	if rounds >= len(w.settings.Redeliver) || !w.lane.KeepsTimers() || (!failed || failure.Final) && !errors.As(t.err, new(missingSagaError)) {
 		return false, nil
 	}
 	again := &effect.Redelivery{Event: t.cause.Event, Rounds: rounds + 1, Attempts: t.attempt}

@@ -25,7 +25,7 @@ type change struct {
 	entries map[string]*Entry
 }
 
-var errNoStore = errors.New("timers and delays need pubsub.kafka-txn with state.kafka-txn and, unless they are a saga's, a source other than http")
+var errNoStore = errors.New("timers and delays need pubsub.kafka-txn with state.kafka-txn and, unless they are a saga's, a source other than http or a redrive")
 
 func (l *Lane) change(ctx context.Context, effects *pipeline.Effects, cause *Cause, do func(*change) error) error {
 	c := &change{Lane: l, ctx: ctx, effects: effects, cause: cause, now: time.Now(), entries: map[string]*Entry{}}

@@ -81,6 +81,9 @@ func Open(ctx context.Context, settings *Settings, session *pipeline.Session) (_
 	return l, err
 }
 
+// KeepsTimers reports whether anything may be put off.
+func (l *Lane) KeepsTimers() bool { return l.store != nil }
+
 // Saga gives a saga's state, which is nil until the function sets one.
 func (l *Lane) Saga(ctx context.Context, id []byte) (state json.RawMessage, open bool, err error) {
 	entry, err := l.store.get(ctx, SagaKey(string(id)))
