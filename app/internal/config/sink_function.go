@@ -39,7 +39,7 @@ type Function struct {
 	MaxBackoff  time.Duration     `key:"maxBackoff" range:"0s..1h" default:"30s" doc:"Where the doubling of 'backoff' ends."`
 	Redeliver   []time.Duration   `key:"redeliver" range:"1ms..8760h" doc:"Second-level retries: when its attempts are used up, an event steps aside, and gets new ones after each of these delays."`
 	Subscribe   []string          `key:"subscribe" doc:"Published types, whose topics are added to those of 'source.kafka'."`
-	Output      *Output           `key:"output" doc:"Where the messages in a function's answer go."`
+	Output      *FunctionOutput   `key:"output" doc:"Where the messages in a function's answer go."`
 	Saga        *Saga             `key:"saga" doc:"Keeps a state for each correlation id."`
 }
 
@@ -60,8 +60,8 @@ type FunctionEvent struct {
 
 func (e *FunctionEvent) validate(s section) { (*Event)(e).validate(s) }
 
-// Output says where and how a function's messages are written.
-type Output struct {
+// FunctionOutput says where and how a function's messages are written.
+type FunctionOutput struct {
 	Component   string            `key:"component" doc:"The name of a pubsub Component; by default that of 'source.kafka'."`
 	Topic       string            `key:"topic" doc:"The queue of every type that 'routes' leaves out, and of a CloudEvent that the function answers with."`
 	Routes      map[string]string `key:"routes" doc:"The queue of each sent type. A type that ends in '*' is a prefix."`
@@ -88,8 +88,8 @@ func (f *Function) Default() (FunctionRoute, bool) {
 
 var notInTopic = regexp.MustCompile(`[^A-Za-z0-9._-]+`)
 
-// TopicOf gives the topic that a type is published to. The Output may be nil.
-func (o *Output) TopicOf(eventType string) string {
+// TopicOf gives the topic that a type is published to. It may be called on nil.
+func (o *FunctionOutput) TopicOf(eventType string) string {
 	if !kafkaconf.ValidTopic(eventType) {
 		eventType = notInTopic.ReplaceAllString(eventType, "_")
 	}

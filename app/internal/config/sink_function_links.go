@@ -11,7 +11,7 @@ import (
 
 // This file has the rules of a function's output and saga, and those that depend on the rest of its Pipeline.
 
-func (o *Output) validate(s section) {
+func (o *FunctionOutput) validate(s section) {
 	checkTopic(s, "topic", o.Topic)
 	checkTopic(s, "replyTo", o.ReplyTo)
 	checkTopic(s, "eventTopic", o.TopicOf("x"))
@@ -88,7 +88,7 @@ func (f *Function) linkSaga(s section, p *Pipeline) {
 	}
 }
 
-func (o *Output) link(s section, source *Kafka) {
+func (o *FunctionOutput) link(s section, source *Kafka) {
 	const key = outputKey + ".component"
 	switch {
 	case s.given(key):

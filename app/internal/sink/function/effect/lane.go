@@ -28,7 +28,7 @@ type Settings struct {
 	// Source is that of the events that effects make.
 	Source string
 	// Output is nil if no message may be written.
-	Output *config.Output
+	Output *config.FunctionOutput
 	// Reserved topics are sluice's own.
 	Reserved []string
 	// Sagas says that the Key of each Cause is the id of its saga.
