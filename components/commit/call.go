@@ -25,6 +25,8 @@ const (
 	// Records, each with the rest of its key, and is empty at the end.
 	ScanKey   = "kafkaTxnScan"
 	ScanAfter = "after:"
+	// GlanceKey marks a GetState that asks no broker, and so may be out of date.
+	GlanceKey = "kafkaTxnGlance"
 
 	// EncodingPlain is the result of Pack as it is.
 	EncodingPlain = "plain"

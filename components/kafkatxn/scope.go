@@ -12,7 +12,7 @@ const (
 	// idleLife is how long an unused scope keeps its Kafka client.
 	idleLife = 2 * time.Minute
 	// maxOwnWrites bounds what a writer remembers of its own writes before it rereads the log.
-	maxOwnWrites = 100_000
+	maxOwnWrites = 20_000
 	// sweepPeriod is how often a write also deletes the scope's expired keys.
 	sweepPeriod = time.Minute
 )

@@ -81,6 +81,9 @@ func (s *Store) Get(ctx context.Context, req *state.GetRequest) (*state.GetRespo
 	if err := state.CheckRequestOptions(req.Options); err != nil {
 		return nil, err
 	}
+	if req.Metadata[commit.GlanceKey] != "" {
+		return s.log.glance(req.Key), nil
+	}
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
 	table, err := s.log.read(ctx, scopeOf(req.Key))
@@ -94,7 +97,7 @@ func (s *Store) Get(ctx context.Context, req *state.GetRequest) (*state.GetRespo
 	if !ok {
 		return &state.GetResponse{}, nil
 	}
-	answer := &state.GetResponse{Data: bytes.Clone(found.value), ETag: &found.etag}
+	answer := &state.GetResponse{Data: found.value, ETag: &found.etag}
 	if found.expires != 0 {
 		answer.Metadata = map[string]string{state.GetRespMetaKeyTTLExpireTime: time.UnixMilli(found.expires).UTC().Format(time.RFC3339)}
 	}

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"hash/crc32"
 	"slices"
 	"sync/atomic"
 
@@ -69,8 +68,7 @@ func (l *stateLog) tryReadTo(ctx context.Context, scope string, findEnd endFinde
 	if err != nil {
 		return nil, err
 	}
-	index := crc32.ChecksumIEEE([]byte(scope)) % uint32(len(topic.partitions))
-	table, err := topic.partitions[index].read(ctx, scope, findEnd)
+	table, err := topic.partitionOf(scope).read(ctx, scope, findEnd)
 	if err == nil {
 		err = topic.checkLayout(table)
 	}

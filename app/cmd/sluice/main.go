@@ -13,6 +13,7 @@ import (
 )
 
 func main() {
+	go boundHeapGrowth()
 	ctx, restoreSignals := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	// A second signal ends the process without a drain.
 	context.AfterFunc(ctx, restoreSignals)

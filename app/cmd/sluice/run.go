@@ -73,7 +73,7 @@ type app struct {
 // feature starts one part of a running sluice. It may give a function that ends it, once the pipelines have drained.
 type feature func(ctx context.Context, a *app) (stop func(), err error)
 
-var features = []feature{startOperator, startTelemetry, startDashboard, startFiles, startBrooklin, startConnect}
+var features = []feature{startOperator, startSagas, startTelemetry, startDashboard, startFiles, startBrooklin, startConnect}
 
 func (f *runFlags) run(ctx context.Context) error {
 	server, err := f.listen()

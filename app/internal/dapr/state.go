@@ -73,6 +73,11 @@ func (s laneState) read(ctx context.Context, key string, metadata map[string]str
 
 func (s laneState) Get(ctx context.Context, key string) ([]byte, error) { return s.read(ctx, key, nil) }
 
+// Glance implements pipeline.Glancer.
+func (s laneState) Glance(ctx context.Context, key string) ([]byte, error) {
+	return s.read(ctx, key, map[string]string{commit.GlanceKey: "true"})
+}
+
 func (s laneState) Scan(ctx context.Context, prefix string, visit func(key string, value []byte) error) error {
 	for last := []byte(nil); ; {
 		page, err := s.read(ctx, prefix, map[string]string{commit.ScanKey: commit.ScanAfter + hex.EncodeToString(last)})

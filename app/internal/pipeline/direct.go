@@ -3,6 +3,7 @@ package pipeline
 import (
 	"context"
 	"errors"
+	"time"
 
 	"sluice/app/internal/record"
 )
@@ -20,6 +21,7 @@ func (d *direct) wantsBatch() bool          { return d.batch == nil }
 func (d *direct) accept(batch record.Batch) { d.batch, d.taken = batch, 0 }
 func (d *direct) seal(*Effects)             {}
 func (d *direct) settled(error) bool        { return true }
+func (d *direct) pace() time.Duration       { return 0 }
 func (d *direct) waitsOn() Wait             { return OnSource }
 
 func (d *direct) fill(ctx context.Context, effects *Effects) (full bool, err error) {

@@ -33,6 +33,8 @@ type intake interface {
 	// settled reports whether the session may end for this reason without waiting for more effects.
 	settled(ending error) bool
 	waitsOn() Wait
+	// pace is the least time until the next commit that is not full.
+	pace() time.Duration
 	close()
 }
 
@@ -187,7 +189,7 @@ func (p *pump) land() {
 	defer spareEffects.Put(effects)
 	p.inFlight = slices.Delete(p.inFlight, 0, 1)
 	p.inFlightBytes -= len(effects.Records)
-	p.notBefore = now.Add(cmp.Or(p.pipeline.CommitPeriod, commitGap))
+	p.notBefore = now.Add(max(cmp.Or(p.pipeline.CommitPeriod, commitGap), p.intake.pace()))
 	p.landing.add(effects.tally)
 	for _, topic := range effects.Topics {
 		if !slices.Contains(p.landing.Topics, topic.Name) {
