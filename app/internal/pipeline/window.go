@@ -201,7 +201,8 @@ func (w *window) releaseIfDone(h *heldBatch) {
 // advance moves the position over the finished records at the front.
 func (w *window) advance() {
 	if len(w.held) > 0 && w.held[0].Batch == nil {
-		w.position, w.moved, w.held = w.held[0].end, true, slices.Delete(w.held, 0, 1)
+		w.position, w.moved = w.held[0].end, true
+		w.held = slices.Delete(w.held, 0, 1)
 	}
 	if len(w.held) == 0 {
 		return
