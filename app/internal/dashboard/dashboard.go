@@ -4,6 +4,7 @@ package dashboard
 import (
 	"embed"
 	"net/http"
+	"path"
 	"strings"
 )
 
@@ -23,6 +24,6 @@ func Handler() http.Handler {
 		w.Header().Set("Content-Security-Policy", policy)
 		w.Header().Set("X-Content-Type-Options", "nosniff")
 		w.Header().Set("Cache-Control", "no-cache")
-		http.ServeFileFS(w, r, assets, "assets/"+strings.TrimPrefix(r.URL.Path, Path))
+		http.ServeFileFS(w, r, assets, path.Join("assets", strings.TrimPrefix(r.URL.Path, Path)))
 	})
 }
