@@ -47,10 +47,6 @@ var codecs = map[string]kgo.CompressionCodec{
 	"lz4": kgo.Lz4Compression(), "zstd": kgo.ZstdCompression(),
 }
 
-var schemaKeys = []string{
-	"schemaRegistryURL", "schemaRegistryAPIKey", "schemaRegistryAPISecret", "schemaCachingEnabled", "schemaLatestVersionCacheTTL", "useAvroJSON",
-}
-
 func readPubSub(r *reader) *PubSub {
 	p := &PubSub{
 		Connection:      readConnection(r),
@@ -74,7 +70,10 @@ func readPubSub(r *reader) *PubSub {
 	if r.choice("producerRequiredAcks", "all", "all", "local", "none") != "all" {
 		r.fail("producerRequiredAcks", "must be all: idempotent and transactional writes need every in-sync replica")
 	}
-	r.refuse("is not supported: values are published and delivered as they are; for Avro use pubsub.kafka", schemaKeys...)
+	readRegistry(r) // only to judge its keys: the registry serves Pipelines, through ParseRegistry
+	if r.flag("useAvroJSON", false) {
+		r.fail("useAvroJSON", "must be false: it concerns valueSchemaType, which only pubsub.kafka has")
+	}
 	return p
 }
 

@@ -47,7 +47,8 @@ func readState(r *reader) *State {
 		"primaryEncryptionKey", "secondaryEncryptionKey")
 	r.refuse("is not supported: daprd's outbox would publish outside the Kafka transaction",
 		"outboxPublishPubsub", "outboxPublishTopic", "outboxPubsub", "outboxDiscardWhenMissingState")
-	r.refuse("is not supported: values are stored as they are; remove it", schemaKeys...)
+	r.refuse("is not supported: values are stored as they are; remove it",
+		append([]string{registryURL, "schemaCachingEnabled", "schemaLatestVersionCacheTTL", "useAvroJSON"}, registryKeys...)...)
 	pubSubKeys := newReader(nil, nil, false)
 	readPubSub(pubSubKeys)
 	r.refuse("applies only to "+PubSubType+"; remove it", pubSubKeys.declared...)

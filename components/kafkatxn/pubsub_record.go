@@ -79,7 +79,7 @@ func (p *PubSub) fillRecord(record *kgo.Record, entry pubsub.BulkMessageEntry, m
 func isRawPayload(metadata map[string]string) (bool, error) {
 	for name, value := range metadata {
 		if strings.EqualFold(name, metaSchemaType) && value != "" && !strings.EqualFold(value, "none") {
-			return false, errors.New("metadata " + metaSchemaType + " is not supported: values pass as they are; for Avro use pubsub.kafka")
+			return false, errors.New("metadata " + metaSchemaType + " is not supported: values pass as they are; convert them in a Pipeline with valueFormat, or use pubsub.kafka")
 		}
 	}
 	return daprmeta.IsRawPayload(metadata)

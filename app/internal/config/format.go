@@ -1,9 +1,10 @@
 package config
 
 import (
-	"net/url"
 	"slices"
 	"strings"
+
+	"sluice/components/kafkaconf"
 )
 
 // The values of Format.Type.
@@ -97,7 +98,7 @@ func (r *Registry) validate(s section) {
 		s.fail("url", "is missing; add it, or give the login in the Kafka Component")
 	}
 	for _, address := range r.URLs() {
-		if u, err := url.Parse(address); err != nil || u.Host == "" || u.User != nil || u.Scheme != "http" && u.Scheme != "https" {
+		if !kafkaconf.IsRegistryURL(address) {
 			s.fail("url", "is not an address like https://registry:8081; a login goes in username and password")
 		}
 	}
