@@ -6,8 +6,6 @@ import (
 	"crypto/tls"
 	"errors"
 	"fmt"
-	"io/fs"
-	"net"
 	"net/url"
 	"regexp"
 	"strings"
@@ -18,6 +16,7 @@ import (
 	"go.mongodb.org/mongo-driver/v2/mongo"
 	"go.mongodb.org/mongo-driver/v2/mongo/options"
 	"go.mongodb.org/mongo-driver/v2/mongo/writeconcern"
+	"go.mongodb.org/mongo-driver/v2/x/mongo/driver/connstring"
 
 	"sluice/app/internal/config"
 	"sluice/app/internal/pipeline"
@@ -103,7 +102,7 @@ func (c *Client) connect(ctx context.Context) (*connection, error) {
 	}
 	settings := options.Client().SetAppName("sluice").SetServerSelectionTimeout(selectionTimeout).ApplyURI(uri)
 	if err := settings.Validate(); err != nil {
-		return nil, blameURI(err)
+		return nil, blameURI(uri, err)
 	}
 	settings.Timeout = nil // it would give commands a second maxTimeMS
 	if own, err := c.loadTLS(ctx); err != nil {
@@ -117,7 +116,7 @@ func (c *Client) connect(ctx context.Context) (*connection, error) {
 	}
 	client, err := mongo.Connect(settings)
 	if err != nil {
-		return nil, blameURI(err)
+		return nil, blameURI(uri, err)
 	}
 	return &connection{database: client.Database(c.settings.Database), writeConcern: concern, patience: 2*c.settings.WriteTimeout + answerTimeout}, nil
 }
@@ -140,21 +139,13 @@ func (c *Client) uri(ctx context.Context) (string, error) {
 	return uri, errors.Join(uriErr, usernameErr, passwordErr)
 }
 
-var badOption = regexp.MustCompile(`invalid value for "([A-Za-z]+)"`)
-
-// blameURI leaves out the driver's text, which quotes parts of the connection string.
-func blameURI(err error) error {
-	if lookup, ok := errors.AsType[*net.DNSError](err); ok {
-		return fmt.Errorf("the DNS records of the host in uri cannot be read: %s", lookup.Err)
+// blameURI relies on the driver, whose errors quote no secret from a connection string. For that it
+// also hides whether a lookup in DNS failed.
+func blameURI(uri string, err error) error {
+	if strings.HasPrefix(uri, connstring.SchemeMongoDBSRV) && errors.Is(err, connstring.ErrInvalidConnString) {
+		return errors.New("uri is not valid, or DNS gives no SRV records for its host")
 	}
-	if file, ok := errors.AsType[*fs.PathError](err); ok {
-		return pipeline.Stop(fmt.Errorf("a file named in uri cannot be read: %w", file.Err))
-	}
-	if option := badOption.FindStringSubmatch(err.Error()); option != nil {
-		return pipeline.Stop(fmt.Errorf("the option %s in uri has a value that is not valid", option[1]))
-	}
-	return pipeline.Stop(errors.New("uri is not a valid connection string; write mongodb://host:port/?option=value, " +
-		"check its options, and give the login as username and password, which need no percent-encoding"))
+	return pipeline.Stop(fmt.Errorf("%w; write uri as mongodb://host:port/?option=value, and give the login as username and password, which need no percent-encoding", err))
 }
 
 func acknowledged(given *writeconcern.WriteConcern) (bson.Raw, error) {

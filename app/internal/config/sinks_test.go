@@ -1,0 +1,41 @@
+package config
+
+import (
+	"testing"
+
+	"github.com/stretchr/testify/require"
+)
+
+func withSink(sink string) files {
+	return withKafka(edit("pubsub: {component: kafka, topic: orders}", sink))
+}
+
+func TestMongoDBDefaults(t *testing.T) {
+	keyed := resolve(t, withSink("mongodb: {uri: 'mongodb://db', database: shop, keys: [id], collections: {a.b: c}}"), vault{}).Sink.MongoDB
+	require.Equal(t, []string{"delete", "merge", "orders", "c"}, []string{keyed.OnTombstone, keyed.Write, keyed.CollectionFor("orders"), keyed.CollectionFor("a.b")})
+	require.Equal(t, "skip", resolve(t, withSink("mongodb: {uri: 'mongodb://db', database: shop}"), vault{}).Sink.MongoDB.OnTombstone)
+}
+
+func TestMistakesInSinks(t *testing.T) {
+	const mongo = "mongodb: {uri: 'mongodb://db', database: shop, "
+	for sink, want := range map[string]string{
+		"mongodb: {uri: 'mongodb://me:hunter2@db/?W=0&j=false', database: shop}": "mongodb.uri: with w=0",
+		"mongodb: {uri: 'me:hunter2@db', database: shop}":                        "mongodb.uri: not a connection string",
+		"mongodb: {uri: 'mongodb://db', database: a.b}":                          "mongodb.database: ",
+		mongo + "collection: $topic}":                                            "mongodb.collection: ",
+		mongo + "keys: [a.b]}":                                                   "mongodb.keys[0]: MongoDB reads",
+		mongo + "keys: []}":                                                      "mongodb.keys: is empty",
+		mongo + "write: replace}":                                                "mongodb.write: needs keys",
+		mongo + "onTombstone: delete}":                                           "mongodb.onTombstone: delete needs keys",
+		mongo + "password: hunter2}":                                             "mongodb.username: is missing",
+		"rabbitmq: {}":                                                           "rabbitmq.stream: is missing",
+		"rabbitmq: {stream: a, superStream: b}":                                  "rabbitmq.superStream: given together",
+		"rabbitmq: {stream: $source}":                                            "rabbitmq.stream: the pipeline reads this stream too",
+		"rabbitmq: {host: 127.0.0.1, superStream: orders}":                       "rabbitmq.superStream: the pipeline reads this stream too",
+	} {
+		requireMistakes(t, withSink(sink), "p.yaml:7: spec.sink."+want)
+	}
+	for _, sink := range []string{"rabbitmq: {stream: orders, vhost: new}", "rabbitmq: {stream: orders, port: 5553}", "rabbitmq: {stream: $source-copy}"} {
+		require.Equal(t, ExactlyOnce, resolve(t, withSink(sink), vault{}).GuaranteeIf(true))
+	}
+}

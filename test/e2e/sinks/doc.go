@@ -1,0 +1,2 @@
+// Package sinks carries records into MongoDB and RabbitMQ on real servers, and runs their examples.
+package sinks
