@@ -82,7 +82,7 @@ func requireAlertsFire(t *testing.T, alerts json.RawMessage, kedaQuery string) {
 	dir := t.TempDir()
 	writeFile(t, filepath.Join(dir, "rules.json"), string(text))
 	writeFile(t, filepath.Join(dir, "alerts.yaml"), readFile(t, "testdata/alerts.yaml"))
-	_, err = runIn(t.Context(), dir, nil, condaProgram(t, "prometheus", "2.34.0", "promtool"), "test", "rules", "alerts.yaml")
+	_, err = runIn(t.Context(), dir, nil, installPromtool(t), "test", "rules", "alerts.yaml")
 	require.NoError(t, err)
 }
 

@@ -15,7 +15,7 @@ import (
 )
 
 // checkConnections gives each finding as "result: detail", by "pipeline: subject".
-func checkConnections(t require.TestingT, run func(args ...string) (string, error)) map[string]string {
+func checkConnections(t *testing.T, run func(args ...string) (string, error)) map[string]string {
 	out, err := run("check", "--connect", "--timeout", "1m", "-o", "json")
 	var report struct {
 		OK        bool
@@ -59,13 +59,13 @@ func TestCheckConnectNamesEachFaultAndWritesNothing(t *testing.T) {
 	existing := []string{"input", "readonly", "aging"}
 	_, err = admin.CreateTopics(t.Context(), 1, 1, nil, existing...)
 	require.NoError(t, err)
-	// Once a resource has an ACL, all that none allows is refused.
+	// Once a resource has an ACL, all that none allows is refused, to the broker itself too.
 	for _, acls := range []*kadm.ACLBuilder{
 		kadm.NewACLs().Topics("input", "readonly", "uncreatable").Groups("sluice.copy").ResourcePatternType(kadm.ACLPatternLiteral),
 		kadm.NewACLs().TransactionalIDs("sluice.aging").ResourcePatternType(kadm.ACLPatternPrefixed),
 		kadm.NewACLs().Clusters().ResourcePatternType(kadm.ACLPatternLiteral),
 	} {
-		_, err := admin.CreateACLs(t.Context(), acls.Allow("User:ANONYMOUS").AllowHosts("*").Operations(kadm.OpDescribe, kadm.OpAlter))
+		_, err := admin.CreateACLs(t.Context(), acls.Allow("User:ANONYMOUS").AllowHosts("*").Operations(kadm.OpDescribe, kadm.OpAlter, kadm.OpClusterAction))
 		require.NoError(t, err)
 	}
 	good := fmt.Sprintf("{rabbitmq: {addresses: [%q], streams: [%s]", rabbit, stream)
@@ -81,28 +81,31 @@ func TestCheckConnectNamesEachFaultAndWritesNothing(t *testing.T) {
 		pipeline("far", good, "component: far, topic: t", "offsets")+
 		pipeline("wide", good, "component: kafka, topic: wide, createTopic: {replicationFactor: 3}", "offsets")+
 		pipeline("copy", "{kafka: {component: kafka, topics: [input, absent]", "component: kafka, topic: manual, createTopic: false", "offsets"))
-	// The broker applies an ACL a moment after it has answered.
-	eventually(t, func(t *assert.CollectT) {
-		findings := checkConnections(t, run)
-		for subject, want := range map[string]string{
-			"login: source":                           "password",
-			"login: topic aging":                      "set it to compact",
-			"login: transactional ids sluice.aging:*": "allow the user of Component aging Write",
-			"login: topic readonly":                   `allow the user of Component aging Write on topic "readonly"`,
-			"stream: source":                          "absent.*create it",
-			"stream: topic uncreatable":               "(?s)Component offsets Write.*Component kafka Create",
-			"tls: source":                             "TLS|tls",
-			"tls: component down":                     "refused.*check that Kafka runs",
-			"far: component far":                      "another cluster",
-			"wide: topic wide":                        "replicationFactor",
-			"copy: group sluice.copy":                 `Read on group "sluice.copy"`,
-			"copy: topic input":                       `Read on topic "input"`,
-			"copy: topic absent":                      "does not exist",
-			"copy: topic manual":                      "remove createTopic: false",
-		} {
-			assert.Regexp(t, "^failed: .*("+want+")", findings[subject], subject)
-		}
+	// The broker applies ACLs in order, a moment after it has answered.
+	eventually(t, func(c *assert.CollectT) {
+		described, err := admin.DescribeACLs(t.Context(), kadm.NewACLs().Clusters().ResourcePatternType(kadm.ACLPatternLiteral).Allow().AllowHosts().Operations())
+		require.NoError(c, err)
+		require.Len(c, described[0].Described, 3)
 	})
+	findings := checkConnections(t, run)
+	for subject, want := range map[string]string{
+		"login: source":                           "password",
+		"login: topic aging":                      "set it to compact",
+		"login: transactional ids sluice.aging:*": "allow the user of Component aging Write",
+		"login: topic readonly":                   `allow the user of Component aging Write on topic "readonly"`,
+		"stream: source":                          "absent.*create it",
+		"stream: topic uncreatable":               "(?s)Component offsets Write.*Component kafka Create",
+		"tls: source":                             "TLS|tls",
+		"tls: component down":                     "refused.*check that Kafka runs",
+		"far: component far":                      "another cluster",
+		"wide: topic wide":                        "replicationFactor",
+		"copy: group sluice.copy":                 `Read on group "sluice.copy"`,
+		"copy: topic input":                       `Read on topic "input"`,
+		"copy: topic absent":                      "does not exist",
+		"copy: topic manual":                      "remove createTopic: false",
+	} {
+		assert.Regexp(t, "^failed: .*("+want+")", findings[subject], subject)
+	}
 
 	// Not even Kafka's own topics, which a transactional id or a group would bring about.
 	topics, err := admin.ListTopicsWithInternal(t.Context())

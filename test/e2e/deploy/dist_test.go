@@ -40,7 +40,7 @@ func TestOutsideTheCheckoutFromTheArchive(t *testing.T) {
 	mustRun(t, root, nil, "make", "dist", "DIST="+dist, "DIST_FLAGS=", "VERSION=v1.2.3", "PLATFORMS="+runtime.GOOS+"/"+runtime.GOARCH)
 	name := "sluice_v1.2.3_" + runtime.GOOS + "_" + runtime.GOARCH
 	require.Equal(t, name+".tar.gz: OK\nsluice-1.2.3.tgz: OK\n", mustRun(t, dist, nil, "sha256sum", "-c", "SHA256SUMS"))
-	require.Contains(t, mustRun(t, dist, nil, condaProgram(t, "kubernetes-helm", "4.2.0", "helm"), "template", "sluice-1.2.3.tgz"), `image: "sluice:v1.2.3"`)
+	require.Contains(t, mustRun(t, dist, nil, installHelm(t), "template", "sluice-1.2.3.tgz"), `image: "sluice:v1.2.3"`)
 
 	mustRun(t, dist, nil, "tar", "-xzf", name+".tar.gz")
 	unpacked := filepath.Join(dist, name)

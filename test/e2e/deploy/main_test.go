@@ -27,13 +27,35 @@ const (
 
 func TestMain(m *testing.M) { stack.Main(m) }
 
-// condaProgram installs a package of conda-forge, once, and gives the path of one of its programs.
-func condaProgram(t *testing.T, name, version, program string) string {
-	dir, err := stack.Cached(name+"-"+version, func(dir string) error {
-		return stack.Run(t.Context(), stack.Command{Path: "micromamba", Args: []string{"create", "-q", "-y", "-p", dir, "-c", "conda-forge", name + "=" + version}})
+// installHelm shares its folder with the Makefile.
+func installHelm(t *testing.T) string {
+	const version = "4.2.0"
+	dir, err := stack.Cached("kubernetes-helm-"+version, func(dir string) error {
+		return stack.Run(t.Context(), stack.Command{Path: "micromamba", Args: []string{"create", "-q", "-y", "-p", dir, "-c", "conda-forge", "kubernetes-helm=" + version}})
 	})
 	require.NoError(t, err)
-	return filepath.Join(dir, "bin", program)
+	return filepath.Join(dir, "bin", "helm")
+}
+
+// unpackPrometheus needs no root and starts no service. conda-forge's package lacks promtool.
+const unpackPrometheus = `
+mkdir -p "$1/apt/partial" && cd "$1/apt"
+apt="apt-get -qq -o Dir::State::Lists=$PWD -o Dir::Cache=$PWD -o APT::Sandbox::User=$(id -un)"
+$apt update
+$apt download prometheus
+dpkg -x prometheus*.deb .
+mv usr/bin/promtool .. && cd .. && rm -r apt
+`
+
+func installPromtool(t *testing.T) string {
+	if path, err := exec.LookPath("promtool"); err == nil {
+		return path
+	}
+	dir, err := stack.Cached("promtool", func(dir string) error {
+		return stack.Run(t.Context(), stack.Command{Path: "sh", Args: []string{"-ec", unpackPrometheus, "unpack", dir}})
+	})
+	require.NoError(t, err, "put promtool on PATH")
+	return filepath.Join(dir, "promtool")
 }
 
 func sluiceBinary(t *testing.T) string {

@@ -108,7 +108,7 @@ func only[T any](t *testing.T, m manifests) *T {
 // helm runs a command on the chart with some values.
 func helm(t *testing.T, values string, args ...string) (string, error) {
 	file := writeFile(t, filepath.Join(t.TempDir(), "values.yaml"), values)
-	return runIn(t.Context(), "", nil, condaProgram(t, "kubernetes-helm", "4.2.0", "helm"), append(args, chart, "--namespace", namespace, "--values", file)...)
+	return runIn(t.Context(), "", nil, installHelm(t), append(args, chart, "--namespace", namespace, "--values", file)...)
 }
 
 func render(t *testing.T, values string) manifests {
