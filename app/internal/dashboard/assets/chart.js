@@ -26,7 +26,7 @@ function plot(samples, measure) {
     return value === undefined ? [] : [{ time: sample.time, value }];
   });
   const end = samples.at(-1)?.time ?? 0;
-  const span = Math.max(end - (points[0]?.time ?? end), leastSpanMs);
+  const span = Math.max(end - (samples[0]?.time ?? end), leastSpanMs);
   const top = ceiling(Math.max(0, ...points.map((point) => point.value)));
   const placed = points.map((point) => ({ ...point, x: Math.round(size * (1 - (end - point.time) / span)), y: Math.round(size * (1 - point.value / top)) }));
   const line = placed.map(({ x, y }, i) => `${i === 0 ? "M" : "L"}${x} ${y}`).join("");

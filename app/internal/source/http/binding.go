@@ -7,21 +7,17 @@ import (
 	"fmt"
 	"io"
 	"net/http"
-	"net/url"
-	"slices"
 	"strings"
 	"sync"
-	"unicode/utf8"
 
 	"sluice/app/internal/format/cloudevent"
 	"sluice/app/internal/record"
 )
 
 const (
-	maxBatchEvents  = 10_000
-	attributePrefix = "Ce-" // as net/http spells it
-	structuredType  = "application/cloudevents+json"
-	batchType       = "application/cloudevents-batch+json"
+	maxBatchEvents = 10_000
+	structuredType = "application/cloudevents+json"
+	batchType      = "application/cloudevents-batch+json"
 )
 
 var (
@@ -43,7 +39,7 @@ func decode(header http.Header, body []byte) (records []record.Record, err error
 	case strings.HasPrefix(mediaType, "application/cloudevents"):
 		return nil, statusError{http.StatusUnsupportedMediaType, errors.New("send events in binary mode, as " + structuredType + " or as " + batchType)}
 	default:
-		records = []record.Record{binaryEvent(header, body)}
+		records = []record.Record{cloudevent.FromHTTP(header, body)}
 		if err = unpacker.Binary(&records[0]); len(records[0].Attributes) == 0 {
 			err = errors.New("this is no CloudEvent; add the headers ce-specversion, ce-id, ce-source and ce-type, or send a JSON event as " + structuredType)
 		}
@@ -79,68 +75,6 @@ func decodeBatch(unpacker *cloudevent.Unpacker, body []byte) (records []record.R
 		return nil, errNoArray
 	}
 	return records, nil
-}
-
-func binaryEvent(header http.Header, body []byte) (event record.Record) {
-	text := make([]byte, 0, 192)
-	keep := func(s string) []byte {
-		text = append(text, s...)
-		return text[len(text)-len(s) : len(text) : len(text)]
-	}
-	event.Attributes = make([]record.Header, 0, min(len(header), 6))
-	for name, values := range header {
-		name, isAttribute := strings.CutPrefix(name, attributePrefix)
-		if !isAttribute {
-			continue
-		}
-		key := keep(name)
-		for i, c := range key {
-			if c-'A' < 26 {
-				key[i] += 'a' - 'A'
-			}
-		}
-		for _, value := range values {
-			event.Attributes = append(event.Attributes, record.Header{Key: key, Value: keep(decodeValue(value))})
-		}
-	}
-	slices.SortFunc(event.Attributes, func(a, b record.Header) int { return bytes.Compare(a.Key, b.Key) })
-	if contentType := header.Get("Content-Type"); contentType != "" {
-		event.ContentType = keep(contentType)
-	}
-	if len(body) > 0 {
-		event.Value = body
-	}
-	return event
-}
-
-// decodeValue unquotes a header and percent-decodes it once. The Go SDK, and so Knative, encodes
-// nothing, so a value that cannot be the result of encoding stays as it is.
-func decodeValue(value string) string {
-	value = unquote(value)
-	if decoded, err := url.PathUnescape(value); err == nil && utf8.ValidString(decoded) {
-		return decoded
-	}
-	return value
-}
-
-// unquote reads a quoted-string of RFC 9110.
-func unquote(value string) string {
-	if !strings.HasPrefix(value, `"`) {
-		return value
-	}
-	var content []byte
-	for i := 1; i < len(value); i++ {
-		switch last := i == len(value)-1; {
-		case value[i] == '"' && last:
-			return string(content)
-		case value[i] == '"':
-			return value
-		case value[i] == '\\' && !last:
-			i++
-		}
-		content = append(content, value[i])
-	}
-	return value
 }
 
 // traceHeaders are the only ones that go on with an event. Others may hold credentials.
