@@ -59,7 +59,7 @@ func (t *Target) judge(to *address, answer *Answer) error {
 	case succeeded:
 		failure.Final = dapr.Status == "DROP"
 	case dapr.ErrorCode == "ERR_DIRECT_INVOKE":
-		return fmt.Errorf("the Dapr sidecar cannot reach function %s: %.300q", to.name, failure.Body)
+		return fmt.Errorf("the Dapr sidecar cannot reach function %s: %.300s", to.name, to.redact(dapr.Message))
 	case status == http.StatusUnauthorized, status == http.StatusProxyAuthRequired:
 		// The login is at fault, and every event would meet the same.
 		return fmt.Errorf("%s; correct the credentials in its url or headers, or DAPR_API_TOKEN", failure.Error())
@@ -74,7 +74,7 @@ func (t *Target) judge(to *address, answer *Answer) error {
 }
 
 // daprAnswer is the body of a subscription's handler, or of daprd's own error.
-type daprAnswer struct{ Status, ErrorCode string }
+type daprAnswer struct{ Status, ErrorCode, Message string }
 
 func readDaprAnswer(answer *Answer) (read daprAnswer) {
 	if answer.Header.Get("Ce-Id") == "" && (bytes.Contains(answer.Body, []byte(`"status"`)) || answer.Status >= 400) {

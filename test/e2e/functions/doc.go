@@ -1,0 +1,2 @@
+// Package functions tests sink.function with the built sluice, on a real Kafka and a real daprd.
+package functions
