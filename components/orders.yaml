@@ -1,4 +1,5 @@
-# Moves the stream "orders" to the topic "orders". Every setting is in docs/configuration.md.
+# yaml-language-server: $schema=../docs/pipeline.schema.json
+# Moves the stream "orders" to the topic "orders". Every setting is in docs/reference.md.
 apiVersion: sluice/v1
 kind: Pipeline
 metadata:

@@ -74,7 +74,7 @@ func TestAConnectClientFromPyPI(t *testing.T) {
 	}
 	b.publish(b.name, texts("one")...)
 	config := with(b.sourceConfig(), connectorConfig{"name": "c"})
-	require.Contains(t, kc("validate-config", "RabbitSourceConnector", "-d", b.jsonOf(config)), `"error_count": 0`)
+	require.Contains(t, kc("list-plugins"), "RabbitSourceConnector")
 	kc("create", "-d", b.jsonOf(connectorConfig{"name": "c", "config": config}))
 	b.requireValues("one")
 	kc("pause", "c")

@@ -44,5 +44,6 @@ exactly once. It runs as a Dapr app or on its own, from one folder of YAML.`,
 	})
 	root.AddCommand(newRunCommand(), newComponentsCommand(), newCheckCommand(), newSendCommand(), newVersionCommand())
 	root.AddCommand(slices.Concat(setupCommands(), operatorCommands(), topicCommands(), sagaCommands())...)
+	completePipelines(root)
 	return root
 }

@@ -36,8 +36,11 @@ func newRunCommand() *cobra.Command {
 With DAPR_GRPC_PORT or DAPR_GRPC_ENDPOINT set, as under "dapr run" or in a pod, sluice uses that
 sidecar. Otherwise it loads the same components into its own process.
 
+The listener serves the dashboard at /ui, /metrics, the operator's API, and the REST APIs of
+Kafka Connect and Brooklin. Beyond loopback, all but health and metrics needs a token.
+
 GET /healthz answers 200 while the process is alive. GET /readyz answers 200 only while no
-partition is starting, retrying or stopped, and gives the state of each.`,
+partition is starting, retrying or stopped.`,
 		Example: `  sluice run
   sluice run --resources-path /etc/sluice --listen 0.0.0.0:8083 --log-format json
   sluice run --until-end`,

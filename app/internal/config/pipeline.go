@@ -1,7 +1,7 @@
 // Package config reads a resources folder: Dapr Components and sluice Pipelines.
 //
 // A setting is declared once, as a struct field with tags (see setting). Parsing, validation and
-// the tables of docs/configuration.md all follow from those.
+// the tables of docs/reference.md all follow from those.
 package config
 
 import (

@@ -1,4 +1,4 @@
-# Moves the stream "orders" to the topic "orders". Every setting is in docs/configuration.md.
+# Moves the stream "orders" to the topic "orders". Every setting is in docs/reference.md.
 apiVersion: sluice/v1
 kind: Pipeline
 metadata:

@@ -12,7 +12,7 @@ import (
 	"sluice/app/internal/source/rabbitmq/stream"
 )
 
-const seeSettingAPosition = ` (see "Setting a position" in docs/state.md)`
+const seeSettingAPosition = ` with "sluice offsets set"`
 
 // explainDial adds a remedy to the refusals that need a person.
 func explainDial(err error, address string, settings *config.RabbitMQ) error {

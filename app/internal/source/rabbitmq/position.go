@@ -79,7 +79,7 @@ func decodePosition(encoded record.Position) (position, error) {
 	}
 	if err != nil || stored.Version != positionVersion || stored.Chunk.ID < 0 || stored.Offset < stored.Chunk.ID {
 		return position{}, pipeline.Stop(fmt.Errorf("the stored position %.200q is not one of a RabbitMQ stream: "+
-			"correct it, or delete it to begin again at start"+seeSettingAPosition, encoded))
+			"replace it"+seeSettingAPosition, encoded))
 	}
 	return stored.position, nil
 }

@@ -97,6 +97,9 @@ func (r *reader) takeRecords(b *batch, maxBytes int) error {
 		} else if !r.decoder.Decode(message, rec, &b.arena) {
 			b.dropLast()
 		}
+		if rec.Fault != nil {
+			rec.Fault = record.Unread(rec.Fault)
+		}
 		b.consumed += 4 + len(message)
 		r.at.Offset++
 	}
