@@ -75,8 +75,7 @@ func (o *Operator) SetOffset(ctx context.Context, move Move) (Offsets, error) {
 	if err != nil {
 		return Offsets{}, err
 	}
-	stage := p.Stages[0]
-	partitions, err := listPartitions(ctx, stage.Source, move.Partition)
+	stage, partitions, err := listInStages(ctx, logStages(p), move.Partition)
 	if err != nil {
 		return Offsets{}, err
 	}

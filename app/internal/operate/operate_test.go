@@ -199,3 +199,16 @@ func FuzzLetter(f *testing.F) {
 		}
 	})
 }
+
+func TestOnlyTheSourcesLettersAreTransformedAgain(t *testing.T) {
+	saga := &config.Pipeline{Source: config.Source{Kafka: &config.Kafka{Topics: []string{"timers"}}}, Sink: config.Sink{Function: &config.Function{Saga: &config.Saga{}}}}
+	for origin, want := range map[record.Origin]bool{
+		{Name: "timers", URI: "/kafka/timers/0"}: false, {Name: "app.p.saga", URI: "/kafka/app.p.saga/0"}: true, {Name: "timers", URI: "/sluice/app/p"}: true,
+	} {
+		require.Equal(t, want, isPastTransforms(saga, &origin), origin)
+	}
+	bad := errors.New("bad")
+	batch, err := bypass{}.Apply(t.Context(), sampleBatch{{Fault: errPastTransforms}, {Fault: bad}})
+	require.NoError(t, err)
+	require.Equal(t, []record.Record{{}, {Fault: bad}}, batch.Records())
+}

@@ -106,13 +106,17 @@ func (o *Operator) find(name string) (*supervisor.Pipeline, error) {
 	return nil, missing("pipeline", name, names)
 }
 
-// findLog finds a pipeline whose source keeps its records.
+// findLog finds a pipeline that has a log to read: its source, or the topic of its saga.
 func (o *Operator) findLog(name string) (*supervisor.Pipeline, error) {
 	p, err := o.find(name)
-	if err == nil && p.Settings.Source.HTTP != nil {
-		return nil, refuse(ErrConflict, `pipeline %s takes its records over HTTP, so it has no log to read or move in; use "sluice tail", or preview samples`, name)
+	if err == nil && len(logStages(p)) == 0 {
+		return nil, noLog(p)
 	}
 	return p, err
+}
+
+func noLog(p *supervisor.Pipeline) error {
+	return refuse(ErrConflict, `pipeline %s takes its records over HTTP, so it has no log to read or move in; use "sluice tail", or preview samples`, p.Settings.Name)
 }
 
 func missing(kind, name string, known []string) error {

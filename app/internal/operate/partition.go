@@ -62,6 +62,15 @@ func listPartitions(ctx context.Context, source pipeline.Source, wanted string) 
 	return all, nil
 }
 
+// listInStages is listPartitions of the first stage, or of the later one that has the wanted partition.
+func listInStages(ctx context.Context, stages []*pipeline.Pipeline, wanted string) (*pipeline.Pipeline, []partition, error) {
+	partitions, err := listPartitions(ctx, stages[0].Source, wanted)
+	if errors.Is(err, ErrNotFound) && len(stages) > 1 {
+		return listInStages(ctx, stages[1:], wanted)
+	}
+	return stages[0], partitions, err
+}
+
 // stored gives nil offsets for a lane that has never run.
 func stored(ctx context.Context, stage *pipeline.Pipeline, lane pipeline.Lane) (record.Position, record.Offsets, error) {
 	position, err := stage.Store.Position(ctx, stage.Scope(lane))

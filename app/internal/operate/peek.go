@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 
+	"sluice/app/internal/pipeline"
 	"sluice/app/internal/record"
 	"sluice/app/internal/supervisor"
 )
@@ -32,7 +33,7 @@ func (o *Operator) Peek(ctx context.Context, look Look) (Records, error) {
 	if err != nil {
 		return found, err
 	}
-	err = o.eachSpan(ctx, p, look, func(s *span) (bool, error) {
+	err = o.eachSpan(ctx, p, logStages(p), look, func(s *span) (bool, error) {
 		err := s.each(ctx, readBytes, func(r *record.Record) bool {
 			found.Records = append(found.Records, viewRecord(r, answerBytes/count))
 			return len(found.Records) < count
@@ -43,12 +44,12 @@ func (o *Operator) Peek(ctx context.Context, look Look) (Records, error) {
 }
 
 // eachSpan visits what is looked at until visit returns false, beginning with partitions that a bad record stops.
-func (o *Operator) eachSpan(ctx context.Context, p *supervisor.Pipeline, look Look, visit func(*span) (bool, error)) error {
-	partitions, err := listPartitions(ctx, p.Stages[0].Source, look.Partition)
+func (o *Operator) eachSpan(ctx context.Context, p *supervisor.Pipeline, stages []*pipeline.Pipeline, look Look, visit func(*span) (bool, error)) error {
+	stage, partitions, err := listInStages(ctx, stages, look.Partition)
 	if err != nil {
 		return err
 	}
-	spanOf := func(part partition) (*span, error) { return waiting(ctx, p, part) }
+	spanOf := func(part partition) (*span, error) { return waiting(ctx, stage, part) }
 	if look.From != "" {
 		from, err := parsePlace("from", look.From)
 		if err == nil {
@@ -80,8 +81,8 @@ func (o *Operator) eachSpan(ctx context.Context, p *supervisor.Pipeline, look Lo
 }
 
 // waiting gives what the pipeline has yet to read of a partition.
-func waiting(ctx context.Context, p *supervisor.Pipeline, part partition) (*span, error) {
-	from, _, err := stored(ctx, p.Stages[0], part.lane)
+func waiting(ctx context.Context, stage *pipeline.Pipeline, part partition) (*span, error) {
+	from, _, err := stored(ctx, stage, part.lane)
 	if err == nil && from == nil {
 		from, err = part.lane.Start(ctx)
 	}

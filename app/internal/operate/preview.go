@@ -1,6 +1,7 @@
 package operate
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -37,15 +38,11 @@ type Outcomes struct {
 
 // Preview runs records through the transforms and a pubsub sink's encoding. It writes nothing and calls no function.
 func (o *Operator) Preview(ctx context.Context, trial Trial) (Outcomes, error) {
-	find, count := o.findLog, trial.Count
-	if len(trial.Samples) > 0 {
-		find, count = o.find, len(trial.Samples)
-	}
-	count, err := checkCount(count)
+	count, err := checkCount(cmp.Or(len(trial.Samples), trial.Count))
 	if err != nil {
 		return Outcomes{}, err
 	}
-	p, err := find(trial.Pipeline)
+	p, err := o.find(trial.Pipeline)
 	if err != nil {
 		return Outcomes{}, err
 	}
@@ -53,8 +50,10 @@ func (o *Operator) Preview(ctx context.Context, trial Trial) (Outcomes, error) {
 	r, err := newRehearsal(rehearsing, p, count)
 	switch {
 	case err != nil:
+	case len(trial.Samples) == 0 && p.Settings.Source.HTTP != nil:
+		err = noLog(p)
 	case len(trial.Samples) == 0:
-		err = o.eachSpan(ctx, p, trial.Look, func(s *span) (bool, error) {
+		err = o.eachSpan(ctx, p, p.Stages[:1], trial.Look, func(s *span) (bool, error) {
 			err := s.eachBatch(ctx, readBytes, func(batch record.Batch) (bool, error) {
 				err := r.run(rehearsing, batch)
 				return len(r.results) < count, err

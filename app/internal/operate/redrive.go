@@ -26,7 +26,7 @@ func (o *Operator) Redrive(ctx context.Context, name string, report func(Progres
 		return err
 	}
 	defer closeTopics()
-	a, err := assemble.Build(ctx, p.Settings, p.Env)
+	a, err := assemble.Build(ctx, withoutRedelivery(*p.Settings), p.Env)
 	if err != nil {
 		return err
 	}
@@ -42,6 +42,8 @@ func (o *Operator) Redrive(ctx context.Context, name string, report func(Progres
 	}
 	// Letters that retention has removed cannot be waited for.
 	stage.ContinueAtGap = true
+	keepNoTimers(stage)
+	addBypass(stage)
 	j := newJob(stage, redrivePurpose, spans)
 	j.lane = func(s *span) pipeline.Lane { return letterLane{s} }
 	return j.run(ctx, report)
@@ -60,20 +62,6 @@ func countSiblings(ctx context.Context, a *assemble.Assembly) (map[string]int32,
 	}
 	return counts, err
 }
-
-// letterLane's readers are Refusers, so that the loop keeps no ledger of finished records. That
-// needs ascending offsets, and letters bear those of their sources, in the order in which they failed.
-type letterLane struct{ *span }
-
-type letterReader struct{ pipeline.Reader }
-
-func (l letterLane) Open(ctx context.Context, from record.Position) (pipeline.Reader, error) {
-	reader, err := l.span.Open(ctx, from)
-	return letterReader{reader}, err
-}
-
-// Refuse is never called, as a bad record goes to the dead letter topic.
-func (letterReader) Refuse(int64, error) {}
 
 // restorer turns the letters of one partition back into records.
 type restorer struct {
@@ -99,6 +87,9 @@ func (r *restorer) restore(ctx context.Context, rec *record.Record) (bool, error
 	*rec = l.original
 	rec.Origin = r.origins[origin]
 	if l.isWhole() {
+		if isPastTransforms(r.settings, rec.Origin) {
+			rec.Fault = errPastTransforms
+		}
 		return true, nil
 	}
 	found, err := r.refetch(ctx, rec)

@@ -31,9 +31,12 @@ type Replay struct {
 func (o *Operator) Replay(ctx context.Context, ask Replay, report func(Progress) error) error {
 	ctx, done := o.begin(ctx)
 	defer done()
-	p, err := o.findLog(ask.Pipeline)
+	p, err := o.find(ask.Pipeline)
 	if err != nil {
 		return err
+	}
+	if p.Settings.Source.HTTP != nil {
+		return noLog(p)
 	}
 	from, fromErr := parsePlace("from", ask.From)
 	to, toErr := parsePlace("to", cmp.Or(ask.To, end.word))
