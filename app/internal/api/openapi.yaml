@@ -217,6 +217,37 @@ paths:
       responses:
         "200": {$ref: "#/components/responses/Progress"}
         default: {$ref: "#/components/responses/Failure"}
+  /api/v1/sagas:
+    get:
+      operationId: listSagas
+      tags: [sagas]
+      summary: A pipeline's open sagas
+      parameters:
+        - $ref: "#/components/parameters/pipeline"
+        - {name: prefix, in: query, description: What their ids begin with., schema: {type: string}}
+        - {name: count, in: query, schema: {type: integer, minimum: 1, maximum: 10000, default: 100}}
+      responses:
+        "200":
+          description: The sagas.
+          content:
+            application/json:
+              schema:
+                type: object
+                additionalProperties: false
+                required: [sagas, more]
+                properties:
+                  sagas: {type: array, items: {$ref: "#/components/schemas/Saga"}}
+                  more: {type: boolean}
+        default: {$ref: "#/components/responses/Failure"}
+  /api/v1/saga:
+    get:
+      operationId: getSaga
+      tags: [sagas]
+      summary: One open saga
+      parameters: [{$ref: "#/components/parameters/pipeline"}, {name: id, in: query, required: true, schema: {type: string}}]
+      responses:
+        "200": {description: The saga., content: {application/json: {schema: {$ref: "#/components/schemas/Saga"}}}}
+        default: {$ref: "#/components/responses/Failure"}
 components:
   securitySchemes:
     bearer: {type: http, scheme: bearer}
@@ -445,6 +476,25 @@ components:
         truncated: {type: boolean, description: The topic holds only the start of the record.}
         redriven: {type: boolean}
         record: {$ref: "#/components/schemas/Record"}
+    Saga:
+      type: object
+      additionalProperties: false
+      required: [id, lane, state, timers]
+      properties:
+        id: {type: string}
+        lane: {type: string}
+        state: {nullable: true, description: Any JSON.}
+        timers:
+          type: array
+          items:
+            type: object
+            additionalProperties: false
+            required: [name, type, due]
+            properties:
+              name: {type: string}
+              type: {type: string}
+              due: {type: string, format: date-time}
+              data: {nullable: true, description: Any JSON.}
     Progress:
       type: object
       additionalProperties: false

@@ -2,6 +2,8 @@ package assemble
 
 import (
 	"context"
+	"os"
+	"regexp"
 
 	"sluice/app/internal/config"
 	"sluice/app/internal/pipeline"
@@ -11,7 +13,11 @@ import (
 // LetterSource reads the dead letter topics that match a pattern, and stores nothing. The caller must close it.
 // It takes apart the letters of a Kafka source as that did their records, and leaves other letters' headers alone.
 func (a *Assembly) LetterSource(ctx context.Context, pattern string) (pipeline.Source, error) {
-	settings := &config.Kafka{Component: a.Settings.DeadLetter.Component, Pattern: pattern, Lanes: 1}
+	name := a.Settings.DeadLetter.Component
+	if component := a.Env.Resources.Component(name); component != nil && component.NamespaceScoped() {
+		pattern = regexp.QuoteMeta(os.Getenv("NAMESPACE")) + pattern
+	}
+	settings := &config.Kafka{Component: name, Pattern: pattern, Lanes: 1}
 	return a.KafkaSource(ctx, settings, kafka.Options{Events: a.Settings.Source.Kafka != nil && a.readsEvents()})
 }
 

@@ -1,6 +1,7 @@
 package operate
 
 import (
+	"cmp"
 	"context"
 	"regexp"
 	"slices"
@@ -124,6 +125,12 @@ func letterTopics(settings *config.Pipeline) string {
 	}
 	if len(names) == 0 {
 		names = []string{".+"}
+	}
+	// Timers and a saga's topic have letters under names of their own.
+	if function := settings.Sink.Function; function != nil {
+		if names = append(names, timersName); function.Saga != nil {
+			names = append(names, cmp.Or(regexp.QuoteMeta(function.Saga.Topic), `.+\.saga`))
+		}
 	}
 	return strings.ReplaceAll(regexp.QuoteMeta(settings.DeadLetter.Topic), `\$source`, "(?:"+strings.Join(names, "|")+")")
 }

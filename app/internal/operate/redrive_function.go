@@ -12,6 +12,9 @@ import (
 
 // This file has what a redrive into a function needs beyond one into any other sink.
 
+// timersName is what $source stands for in the letter of a timer.
+const timersName = "timers"
+
 // letterLane's readers are Refusers, so that the loop keeps no ledger of finished records. That
 // needs ascending offsets, and letters bear those of their sources, in the order in which they failed.
 type letterLane struct{ *span }
@@ -54,7 +57,7 @@ func isPastTransforms(settings *config.Pipeline, origin *record.Origin) bool {
 	case strings.HasPrefix(origin.URI, "/kafka/"):
 		return function.Saga != nil && (kafka == nil || !kafka.Matcher()(origin.Name))
 	}
-	return origin.Name == "timers" && strings.HasPrefix(origin.URI, "/sluice/")
+	return origin.Name == timersName && strings.HasPrefix(origin.URI, "/sluice/")
 }
 
 // errPastTransforms carries a record through the transforms, which leave one with a Fault alone.

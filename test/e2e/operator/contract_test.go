@@ -9,6 +9,7 @@ import (
 	"net/http/httptest"
 	"net/http/httputil"
 	"net/url"
+	"strings"
 	"sync"
 	"testing"
 
@@ -91,11 +92,12 @@ func (c *contract) checkLines(body io.ReadCloser, schema *openapi3.Schema) io.Re
 	return checked
 }
 
-func (c *contract) requireAllAnswered() {
+// requireAllAnswered covers the operations that have a tag, or none.
+func (c *contract) requireAllAnswered(tag string) {
 	for _, path := range c.document.Paths.Map() {
 		for _, operation := range path.Operations() {
 			_, answered := c.answered.Load(operation.OperationID)
-			require.True(c.t, answered, "%s was never answered", operation.OperationID)
+			require.True(c.t, answered || strings.Join(operation.Tags, "") != tag, "%s was never answered", operation.OperationID)
 		}
 	}
 }

@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"sync"
+	"sync/atomic"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -59,4 +60,34 @@ func TestLettersThatFailedOutOfOrderAreAllRedriven(t *testing.T) {
 	for _, name := range []string{"first", "second"} {
 		require.Equal(t, []string{ids[name][0], ids[name][0]}, ids[name], "each is called once more, with its id")
 	}
+}
+
+func TestASagasLetterIsNotTransformedTwice(t *testing.T) {
+	w := newWorld(t)
+	w.createTopic(w.name, 1, nil)
+	require.NoError(t, w.kafka.ProduceSync(w.ctx, &kgo.Record{Topic: w.name, Value: []byte(`{"a":"order-7"}`)}).FirstErr())
+	var mended atomic.Bool
+	function := httptest.NewServer(http.HandlerFunc(func(answer http.ResponseWriter, _ *http.Request) {
+		if !mended.Load() {
+			answer.WriteHeader(http.StatusBadRequest)
+		}
+	}))
+	t.Cleanup(function.Close)
+	// A second pass would rename the saga's id away.
+	w.configure(pipeline(w.name, fmt.Sprintf("source: {kafka: {component: kafka, topics: [%s]}}, transforms: [{rename: {b: c}}, {rename: {a: b}}], "+
+		"sink: {function: {url: %q, attempts: 1, event: {type: placed}, output: {component: kafka}, "+
+		"saga: {correlate: {placed: data.b}, startedBy: [placed], lanes: 1, topic: %[1]s.saga}}}, deadLetter: {topic: $source.errors}", w.name, function.URL)))
+	c := w.start(replica.Embedded)
+	w.records(w.name+".saga.errors", 1)
+	require.Contains(t, c.run("peek", w.name, "--partition", w.name+".saga-0", "--from", "first"), `{"b":"order-7"}`)
+
+	mended.Store(true)
+	require.Contains(t, c.run("errors", "redrive", w.name), "delivered 1 letters; 0")
+	for _, path := range []string{"saga?id=order-7&", "sagas?"} {
+		w.eventually(func(t *assert.CollectT) {
+			_, text := w.fetch("GET", c.contract.URL+"/api/v1/"+path+"pipeline="+w.name, "", "Authorization", "Bearer "+token)
+			require.Contains(t, text, `"id":"order-7"`)
+		})
+	}
+	c.contract.requireAllAnswered("sagas")
 }

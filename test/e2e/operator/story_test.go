@@ -59,7 +59,6 @@ func TestAnOperatorsNight(t *testing.T) {
 	stopped, self := other.await(orders, stream, "stopped", 2)
 	require.NotEqual(t, self, stopped.Owner)
 	require.EqualValues(t, []int64{2, 3}, []int64{stopped.BadRecord.Offset, *stopped.Lag})
-	require.Positive(t, stopped.OldestWaitingSeconds)
 	text := other.run("status")
 	t.Log("\n" + text)
 	require.Contains(t, text, "bad record at offset 2 of "+stream)
@@ -149,7 +148,7 @@ func TestAnOperatorsNight(t *testing.T) {
 			require.Equal(t, http.StatusOK, code, text)
 		})
 	}
-	other.contract.requireAllAnswered()
+	other.contract.requireAllAnswered("")
 }
 
 // between gives a time after all that was published, and before all that will be.

@@ -220,6 +220,7 @@ func (c *console) await(pipeline, partition, state string, position int64) (foun
 		}
 		require.Equal(t, []any{state, &position, true}, []any{found.State, found.Position, found.Owner != ""}, text)
 		require.Empty(t, s.Pipelines[0].Unknown)
+		require.True(t, state != "stopped" || found.OldestWaitingSeconds > 0, text)
 	})
 	return found, replica
 }
