@@ -2,10 +2,16 @@ package protobuf
 
 import (
 	"cmp"
+	"encoding/base64"
 	"errors"
+	"slices"
 	"strings"
 
 	"github.com/bufbuild/protocompile"
+	"github.com/bufbuild/protocompile/parser"
+	"github.com/bufbuild/protocompile/reporter"
+	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/types/descriptorpb"
 )
 
 // builtIn has files that a registry lets a schema import without a reference, beside google/protobuf's own.
@@ -35,8 +41,46 @@ func find(path string, texts map[string]string) (protocompile.SearchResult, erro
 	if text == "" {
 		return protocompile.SearchResult{}, errors.New(path + " is neither a reference of the schema nor built in")
 	}
-	if descriptor := serialized(path, text); descriptor != nil {
+	if descriptor := descriptorOf(path, text); descriptor != nil {
 		return protocompile.SearchResult{Proto: descriptor}, nil
 	}
 	return protocompile.SearchResult{Source: strings.NewReader(text)}, nil
+}
+
+// descriptorOf reads the two forms that a registry may hold and the compiler does not take: a
+// descriptor in Base64, and text that spells out the entries of maps. For others it gives nil.
+func descriptorOf(path, text string) *descriptorpb.FileDescriptorProto {
+	descriptor := &descriptorpb.FileDescriptorProto{}
+	if data, err := base64.StdEncoding.DecodeString(text); err == nil && len(data) > 0 && proto.Unmarshal(data, descriptor) == nil {
+		descriptor.Name = &path
+		return descriptor
+	}
+	if !strings.Contains(text, mapEntryOption) {
+		return nil
+	}
+	handler := reporter.NewHandler(nil)
+	tree, err := parser.Parse(path, strings.NewReader(text), handler)
+	if err != nil {
+		return nil
+	}
+	parsed, err := parser.ResultFromAST(tree, false, handler)
+	if err != nil || !markEntries(parsed.FileDescriptorProto().GetMessageType()) {
+		return nil
+	}
+	return parsed.FileDescriptorProto()
+}
+
+const mapEntryOption = "map_entry"
+
+func markEntries(messages []*descriptorpb.DescriptorProto) (found bool) {
+	for _, m := range messages {
+		options := m.GetOptions().GetUninterpretedOption()
+		i := slices.IndexFunc(options, func(o *descriptorpb.UninterpretedOption) bool { return o.GetName()[0].GetNamePart() == mapEntryOption })
+		if i >= 0 {
+			m.Options.MapEntry = new(options[i].GetIdentifierValue() == "true")
+			m.Options.UninterpretedOption = slices.Delete(options, i, i+1)
+		}
+		found = markEntries(m.GetNestedType()) || i >= 0 || found
+	}
+	return found
 }

@@ -3,7 +3,6 @@ package protobuf
 
 import (
 	"context"
-	"encoding/base64"
 	"encoding/binary"
 	"errors"
 	"fmt"
@@ -11,9 +10,7 @@ import (
 
 	"github.com/bufbuild/protocompile"
 	"github.com/twmb/franz-go/pkg/sr"
-	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/reflect/protoreflect"
-	"google.golang.org/protobuf/types/descriptorpb"
 
 	"sluice/app/internal/format/schema"
 	"sluice/app/internal/format/shape"
@@ -33,6 +30,8 @@ type file struct {
 	descriptor protoreflect.FileDescriptor
 	messages   map[protoreflect.FullName]*message
 	fields     int
+	// listsEntries says that the source has a message for the entries of each map.
+	listsEntries bool
 }
 
 // message is a schema.Schema and a schema.Indexed.
@@ -72,21 +71,12 @@ func parse(source *schema.Source) (schema.Schema, error) {
 		return nil, err
 	}
 	f := &file{source: source, descriptor: compiled[0], messages: map[protoreflect.FullName]*message{}}
+	f.listsEntries = descriptorOf(rootPath, source.Text) != nil
 	if f.descriptor.Messages().Len() == 0 {
 		return nil, errors.New("it defines no message")
 	}
 	f.addAll(f.descriptor.Messages())
 	return f.messages[f.descriptor.Messages().Get(0).FullName()], nil
-}
-
-// serialized gives the descriptor that some producers register in place of text, or nil.
-func serialized(path, text string) *descriptorpb.FileDescriptorProto {
-	descriptor := &descriptorpb.FileDescriptorProto{}
-	if data, err := base64.StdEncoding.DecodeString(text); err != nil || len(data) == 0 || proto.Unmarshal(data, descriptor) != nil {
-		return nil
-	}
-	descriptor.Name = &path
-	return descriptor
 }
 
 func (f *file) addAll(messages protoreflect.MessageDescriptors) {
@@ -96,13 +86,13 @@ func (f *file) addAll(messages protoreflect.MessageDescriptors) {
 	}
 }
 
-// declared lists the messages that indexes count. Confluent's count those of the text, which has none for maps.
-func declared(parent protoreflect.Descriptor) (messages []protoreflect.MessageDescriptor) {
+// declared lists the messages that indexes count: those that the schema spells out.
+func (f *file) declared(parent protoreflect.Descriptor) (messages []protoreflect.MessageDescriptor) {
 	all := parent.(interface {
 		Messages() protoreflect.MessageDescriptors
 	}).Messages()
 	for i := range all.Len() {
-		if !all.Get(i).IsMapEntry() {
+		if f.listsEntries || !all.Get(i).IsMapEntry() {
 			messages = append(messages, all.Get(i))
 		}
 	}
@@ -124,20 +114,23 @@ func (m *message) ReadIndex(data []byte) (schema.Schema, []byte, error) {
 	}
 	for range count {
 		i, size := binary.Varint(data)
-		messages := declared(found)
+		messages := m.file.declared(found)
 		if size <= 0 || i < 0 || i >= int64(len(messages)) {
 			return nil, nil, errIndex
 		}
 		found, data = messages[i], data[size:]
 	}
-	return m.file.messages[found.FullName()], data, nil
+	if named := m.file.messages[found.FullName()]; named.isOwn() {
+		return named, data, nil
+	}
+	return nil, nil, errIndex
 }
 
 // AppendIndex implements schema.Indexed.
 func (m *message) AppendIndex(to []byte) []byte {
 	var path []int
 	for d := protoreflect.Descriptor(m.descriptor); d.Parent() != nil; d = d.Parent() {
-		path = append(path, slices.IndexFunc(declared(d.Parent()), func(m protoreflect.MessageDescriptor) bool { return m.Name() == d.Name() }))
+		path = append(path, slices.IndexFunc(m.file.declared(d.Parent()), func(m protoreflect.MessageDescriptor) bool { return m.Name() == d.Name() }))
 	}
 	if slices.Equal(path, []int{0}) {
 		return append(to, 0)
