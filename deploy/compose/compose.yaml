@@ -2,10 +2,13 @@
 #
 #   docker compose up --build --detach
 #   echo '{"id":"A-1","total":12.50}' | docker compose exec -T sluice \
-#     sluice send orders --id-field id --host rabbitmq --username sluice
+#     sluice send orders --id-field id --host rabbitmq
 #   docker compose exec kafka /opt/kafka/bin/kafka-console-consumer.sh \
 #     --bootstrap-server localhost:9092 --topic orders --from-beginning --isolation-level read_committed
 #   docker compose down --volumes
+#
+# The dashboard is at http://localhost:8083/ui, and Kafka Connect's API at http://localhost:8083. A connector
+# reaches RabbitMQ as rabbitmq:5552, with guest and guest.
 name: sluice
 
 x-sluice: &sluice
@@ -18,9 +21,7 @@ services:
   rabbitmq:
     image: rabbitmq:4.2-management
     hostname: rabbitmq # which it advertises to stream clients
-    environment:
-      RABBITMQ_DEFAULT_USER: sluice # guest is meant for the broker's own host
-      RABBITMQ_DEFAULT_PASS: &password ${RABBITMQ_PASSWORD:-sluice}
+    # The image lets guest log in from other hosts.
     volumes:
       - ./enabled_plugins:/etc/rabbitmq/enabled_plugins:ro
       - rabbitmq:/var/lib/rabbitmq
@@ -79,9 +80,7 @@ services:
   # A missing stream stops its pipeline. With no input, send only creates it.
   create-stream:
     <<: *sluice
-    command: [send, orders, --create, --host, rabbitmq, --username, sluice]
-    environment:
-      RABBITMQ_PASSWORD: *password
+    command: [send, orders, --create, --host, rabbitmq]
     restart: on-failure
     depends_on:
       rabbitmq: {condition: service_healthy}
@@ -90,9 +89,9 @@ services:
     <<: *sluice
     environment:
       DAPR_GRPC_ENDPOINT: daprd:50001
-      RABBITMQ_PASSWORD: *password
     volumes: ["./resources:/etc/sluice:ro"]
-    ports: ["127.0.0.1:8083:8083"]
+    command: [run, --resources-path, /etc/sluice, --listen, "127.0.0.1:8083"]
+    ports: ["127.0.0.1:8083:8084"]
     stop_grace_period: 30s
     depends_on:
       daprd: {condition: service_started}
@@ -100,6 +99,16 @@ services:
     healthcheck:
       test: [CMD, wget, -q, -O, /dev/null, "http://127.0.0.1:8083/healthz"]
       interval: 5s
+
+  # Brings the published port to sluice's loopback listener, so that calls from this machine need no token.
+  # Other containers of this file can use it too. Anywhere else, listen on 0.0.0.0 and set SLUICE_TOKEN.
+  forward:
+    image: alpine/socat:1.8.0.3
+    command: ["TCP-LISTEN:8084,fork,reuseaddr", "TCP:127.0.0.1:8083"]
+    network_mode: service:sluice
+    read_only: true
+    cap_drop: [ALL]
+    restart: unless-stopped
 
 volumes:
   kafka:

@@ -9,8 +9,6 @@ import (
 	"maps"
 	"net"
 	"net/http"
-	"os"
-	"path/filepath"
 	"time"
 
 	"sluice/test/stack"
@@ -31,39 +29,20 @@ type worker struct {
 	url, rabbitPort string
 }
 
-func startWorker(ctx context.Context, brokers *stack.Brokers, dir string) (*worker, error) {
-	root, err := stack.Root()
+func startWorker(ctx context.Context, brokers *stack.Brokers, dir string, properties ...string) (*worker, error) {
+	_, rabbitPort, err := net.SplitHostPort(brokers.RabbitMQ.StreamAddr())
 	if err != nil {
 		return nil, err
 	}
-	classPath, err := stack.ClassPath(ctx, "connect", "test/bench/connect/pom.xml")
+	started, err := stack.StartConnect(ctx, brokers.Kafka, dir, append([]string{
+		"exactly.once.source.support=enabled",
+		"session.timeout.ms=1800000", "rebalance.timeout.ms=1800000", // so that it keeps its place while frozen
+	}, properties...), nil)
 	if err != nil {
 		return nil, err
 	}
-	if err := os.Symlink(filepath.Dir(classPath), filepath.Join(dir, "libs")); err != nil {
-		return nil, err
-	}
-	w := &worker{url: "http://" + stack.FreeAddr()}
-	if _, w.rabbitPort, err = net.SplitHostPort(brokers.RabbitMQ.StreamAddr()); err != nil {
-		return nil, err
-	}
-	w.Process, err = stack.StartProcess(stack.Command{
-		Path: filepath.Join(root, "test", "bench", "connect", "worker"),
-		Args: []string{
-			dir, "bootstrap.servers=" + brokers.Kafka.Brokers(), "listeners=" + w.url, "exactly.once.source.support=enabled",
-			"session.timeout.ms=1800000", "rebalance.timeout.ms=1800000", // so that it keeps its place while frozen
-		},
-		LogFile: filepath.Join(dir, "connect.log"),
-	})
-	if err != nil {
-		return nil, err
-	}
-	if err := w.call(ctx, http.MethodGet, "/health", nil); err != nil {
-		w.Kill()
-		return nil, err
-	}
-	w.Freeze()
-	return w, nil
+	started.Freeze()
+	return &worker{started.Process, started.URL, rabbitPort}, nil
 }
 
 // call repeats a request until it succeeds: a worker refuses requests while it starts or rebalances.

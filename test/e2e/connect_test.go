@@ -70,7 +70,9 @@ func TestAConnectClientFromPyPI(t *testing.T) {
 	require.NoError(t, err)
 	_, api := b.runWorker(replica.Options{Mode: replica.Embedded})
 	kc := func(args ...string) string {
-		return b.command(filepath.Join(tools, "kc"), append([]string{"--url", api.url}, args...)...)
+		output := b.command(filepath.Join(tools, "kc"), append([]string{"--url", api.url}, args...)...)
+		require.NotContains(t, output, "Error", "kc exits with 0 whatever happens")
+		return output
 	}
 	b.publish(b.name, texts("one")...)
 	config := with(b.sourceConfig(), connectorConfig{"name": "c"})
@@ -81,6 +83,7 @@ func TestAConnectClientFromPyPI(t *testing.T) {
 	require.Contains(t, kc("list", "--state", "paused", "--expand", "status"), `"c"`)
 	kc("resume", "c")
 	kc("update", "c", "-d", b.jsonOf(with(config, connectorConfig{"value.converter": "JsonConverter"})))
+	require.Contains(t, kc("status", "c"), `"id": 0`)
 	b.publish(b.name, texts(`t"wo`)...)
 	b.requireValues("one", `{"schema":{"type":"string","optional":false},"payload":"t\"wo"}`)
 	kc("restart", "c")

@@ -124,6 +124,7 @@ func (c *Catalog[T]) run(ctx context.Context, name string, item Item[T]) Item[T]
 	// What the entry was before must not run on under its name.
 	item.Failure = errors.Join(err, c.pipelines.Apply(ctx, origin, nil))
 	c.pipelines.Report(origin, item.Failure)
+	c.pipelines.Env().Log.Error("cannot run", "origin", origin, "error", item.Failure)
 	return item
 }
 

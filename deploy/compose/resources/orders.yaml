@@ -9,8 +9,8 @@ spec:
       host: rabbitmq
       port: 5552
       vhost: /
-      username: sluice
-      password: {envRef: RABBITMQ_PASSWORD}
+      username: guest
+      password: guest
       streams: [orders] # and/or superStreams: [clicks]
       start: first # or last, next, {offset: 7}, {time: RFC 3339}; used only while no position is stored
       key: messageId # or none, correlationId, {property: tenant}
