@@ -4,6 +4,7 @@ import (
 	"context"
 	"strings"
 
+	"sluice/app/internal/format/connectjson"
 	"sluice/app/internal/format/json"
 	"sluice/app/internal/pipeline"
 	"sluice/app/internal/record"
@@ -31,7 +32,9 @@ func (a *Assembly) wireTransforms(ctx context.Context, p *pipeline.Pipeline) err
 		if takesValues {
 			return transform.Codec{Decoder: decoder()}
 		}
-		return transform.Codec{Decoder: decoder(), Encoder: encoder(), Differs: differs}
+		c := transform.Codec{Decoder: decoder(), Encoder: encoder(), Differs: differs}
+		_, c.WritesNull = c.Encoder.(*connectjson.Encoder)
+		return c
 	}
 	p.NewTransform = func() pipeline.Transform {
 		options := shared

@@ -22,7 +22,7 @@ func cast(settings *config.Cast) edit {
 	typed := &retyping{func(t *record.Type) {
 		was := *t
 		*t = target
-		t.Optional = isOptional(&was)
+		t.Optional = was.Optional
 		if was.Default != nil {
 			fallback := *was.Default
 			if _, err := castValue(nil, &fallback, &target); err == nil {

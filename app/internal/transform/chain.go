@@ -20,6 +20,8 @@ type Codec struct {
 	Encoder record.Encoder
 	// Differs says that the sink's format is not the source's, so that nothing passes as it is.
 	Differs bool
+	// WritesNull says that the format tells a null with a schema from a tombstone.
+	WritesNull bool
 }
 
 // Options say what one lane's records are and where they go.
@@ -172,7 +174,7 @@ func (c *Chain) encode(p *part, to *[]byte, topic string) error {
 		return err
 	}
 	s.removeHeader(p.schemaHeader)
-	if p.changed = true; v.Kind == record.Null {
+	if p.changed = true; v.Kind == record.Null && (v.Type == nil || !p.WritesNull) {
 		*to = nil
 		return nil
 	}

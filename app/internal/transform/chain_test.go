@@ -82,6 +82,24 @@ func TestBatchesShareNoMemory(t *testing.T) {
 	}
 }
 
+func TestNestedStepsGiveNullsTheSameSchema(t *testing.T) {
+	t.Parallel()
+	options := defaults()
+	options.Value = connectCodec(true)
+	chain := compile(t, `[{rename: {a: b}, at: list.in}, {cast: {to: string, fields: [b]}, at: list.in}, {fieldsToHeaders: {fields: [b]}, at: list.in}]`).NewChain(options)
+	envelope := func(field, payload string) string {
+		return `{"schema":{"type":"struct","fields":[{"type":"array","items":{"type":"struct","fields":[{"type":"struct","fields":[` + field +
+			`],"optional":true,"field":"in"}],"optional":true},"optional":true,"field":"list"}],"optional":false},"payload":{"list":` + payload + `}}`
+	}
+	for _, c := range []struct{ before, after, headers string }{
+		{`null`, `null`, ""}, {`[]`, `[]`, ""}, {`[null,{"in":null}]`, `[null,{"in":null}]`, ""},
+		{`[{"in":null},{"in":{"a":1}}]`, `[{"in":null},{"in":{"b":"1"}}]`, " b=1"},
+	} {
+		got := outcome(apply(t, chain, order("k", envelope(`{"type":"int32","optional":false,"field":"a"}`, c.before))))
+		assert.Equal(t, "orders k "+envelope(`{"type":"string","optional":false,"field":"b"}`, c.after)+c.headers, got)
+	}
+}
+
 // brokenCodec fails with its error, and notes the topic that it was to write for.
 type brokenCodec struct {
 	json.Encoder

@@ -127,10 +127,10 @@ func insert(settings *config.Insert) edit {
 			fact.Int = s.now
 		case "timestamp":
 			switch {
-			case r.Time < 0 && settings.Required:
-				return errNoTime
 			case r.Time < 0 && v.Type == nil:
 				return nil
+			case r.Time < 0 && settings.Required:
+				return errNoTime
 			case r.Time < 0:
 				fact.Kind = record.Null
 			case v.Type == nil:

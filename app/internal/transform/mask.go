@@ -5,13 +5,19 @@ import (
 	"cmp"
 	"fmt"
 	"math/big"
+	"regexp"
 
 	"sluice/app/internal/config"
 	"sluice/app/internal/record"
 )
 
+var plainNumber = regexp.MustCompile(`^[+-]?\d+(\.\d+)?$`)
+
 func mask(settings *config.Mask) edit {
 	replacement := record.Value{Kind: record.String, Text: []byte(settings.Replacement)}
+	if plainNumber.MatchString(settings.Replacement) {
+		replacement.Kind = record.Decimal // so that it is cast to any integer, as in Kafka Connect
+	}
 	return onFields(settings.Fields, func(s *subject, v *record.Value) error {
 		if settings.Replacement == "" {
 			s.blank(v)

@@ -109,6 +109,13 @@ func isOptional(t *record.Type) bool {
 
 var toOptional = &retyping{func(t *record.Type) { t.Optional = true }}
 
+func (s *subject) optional(t *record.Type) *record.Type {
+	if isOptional(t) {
+		return t
+	}
+	return s.retype(t, toOptional)
+}
+
 // open gives the members of an object. Those of a null struct are nulls, so that its schema does not vary with the data.
 func (s *subject) open(v *record.Value) []record.Member {
 	if v.Kind != record.Null || v.Type == nil {
@@ -124,30 +131,28 @@ func (s *subject) open(v *record.Value) []record.Member {
 
 // follow gives what a path leads to in an object. What is absent is null, unless a schema rules it out.
 func (s *subject) follow(v record.Value, path []string, defaults bool) (record.Value, error) {
-	optional := false
-	for i, name := range path {
+	for _, name := range path {
 		if v.Kind != record.Null {
 			if err := needObject(&v); err != nil {
 				return v, err
 			}
 		}
-		optional = optional || i > 0 && isOptional(v.Type)
 		v.Members = s.open(&v)
 		switch next := field(&v, name); {
 		case next == nil && isStruct(&v) && !v.Type.Open:
 			return v, fmt.Errorf("the schema has no field %s; check the name's spelling and case", name)
 		case next == nil && v.Type != nil:
-			v, optional = record.Value{Type: v.Type.Items}, true
+			v = record.Value{Type: v.Type.Items}
 		case next == nil:
 			v = record.Value{}
-		case defaults:
+		case defaults && v.Kind != record.Null:
 			v = s.orDefault(*next)
 		default:
 			v = *next
 		}
 	}
-	if optional {
-		v.Type = s.retype(v.Type, toOptional)
+	if v.Kind == record.Null {
+		v.Type = s.optional(v.Type)
 	}
 	return v, nil
 }

@@ -139,7 +139,7 @@ func (f *flattening) add(prefix []byte, object record.Value, optional bool) erro
 			}
 			m.Name = append(append(append(f.memory.Text(size), prefix...), f.delimiter...), m.Name...)
 		}
-		if f.defaults {
+		if f.defaults && object.Kind != record.Null {
 			m.Value = f.orDefault(m.Value)
 		}
 		if f.nests(&m.Value) {
@@ -149,7 +149,7 @@ func (f *flattening) add(prefix []byte, object record.Value, optional bool) erro
 			continue
 		}
 		if optional {
-			m.Type = f.retype(m.Type, toOptional)
+			m.Type = f.optional(m.Type)
 		}
 		f.members, f.names = append(f.members, m), append(f.names, m.Name)
 	}

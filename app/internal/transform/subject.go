@@ -116,7 +116,8 @@ func (s *subject) retype(from *record.Type, by *retyping) *record.Type {
 		return known
 	}
 	derived := *from
-	derived.Native = nil // It describes the old type.
+	// Native and Union speak of the old type.
+	derived.Optional, derived.Native, derived.Union = isOptional(from), nil, nil
 	by.change(&derived)
 	return s.types.put(derivation{from, by}, &derived)
 }

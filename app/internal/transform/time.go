@@ -43,7 +43,7 @@ func convertTime(settings *config.ConvertTime) (_ edit, err error) {
 		c.format, err = syntax.ParseTimeFormat(settings.Format)
 	}
 	typed := &retyping{func(t *record.Type) {
-		optional := isOptional(t)
+		optional := t.Optional
 		*t = target
 		t.Optional = optional
 	}}
