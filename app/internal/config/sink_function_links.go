@@ -73,6 +73,11 @@ func (f *Function) link(s section, p *Pipeline) {
 			s.fail(key, "is not one type of up to 249 characters; list each, or use source.kafka.pattern")
 		case !slices.Contains(source.Topics, topic):
 			source.Topics = append(source.Topics, topic)
+			if f.Output == nil {
+				source.createIfMissing(topic, CreateTopic{})
+			} else {
+				source.createIfMissing(topic, f.Output.CreateTopic)
+			}
 		}
 	}
 }

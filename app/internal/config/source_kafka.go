@@ -23,6 +23,9 @@ type Kafka struct {
 	SessionTimeout time.Duration `key:"sessionTimeout" range:"1s..30m" default:"6s" doc:"How soon the lanes of a silent replica move. The broker's 'group.min.session.timeout.ms' is the least."`
 	KeyFormat      *Format       `key:"keyFormat" enum:"json,connect-json,string,bytes,avro,json-schema,protobuf" doc:"How transforms and MongoDB read a key."`
 	ValueFormat    *Format       `key:"valueFormat" enum:"json,connect-json,string,bytes,avro,json-schema,protobuf" doc:"How transforms and MongoDB read a value; by default as JSON."`
+
+	// Create holds the listed topics that are created if they are missing.
+	Create map[string]CreateTopic
 }
 
 // KafkaStart is first, next, {time: RFC 3339} or {offsets: {TOPIC-N: OFFSET}}.
@@ -69,6 +72,15 @@ func (k *Kafka) validate(s section) {
 
 func (k *Kafka) link(s section, p *Pipeline) {
 	p.checkFeedback(s, func(component string) bool { return component == k.Component })
+}
+
+func (k *Kafka) createIfMissing(topic string, how CreateTopic) {
+	if k.Create == nil {
+		k.Create = map[string]CreateTopic{}
+	}
+	if !how.Disabled {
+		k.Create[topic] = how
+	}
 }
 
 func (k *Kafka) topicsKnown(s section) bool {

@@ -97,9 +97,9 @@ func TestWhatCannotBeCopiedIsRefusedOrPutAside(t *testing.T) {
 	kafka, from := w.shared, w.name+".from"
 	kafka.create(from, 3)
 	kafka.create(w.name+".narrow", 2)
-	bad := valued(2, "k", `{"to":"not a name"}`)
+	bad := valued(2, "k", fmt.Sprintf(`{"to":%q}`, strings.Repeat("x", 249)))
 	bad.Headers = oddHeaders
-	kafka.produce(from, bad, valued(2, "k", fmt.Sprintf(`{"to":"%s.routed"}`, w.name)))
+	kafka.produce(from, bad, valued(2, "k", fmt.Sprintf(`{"to":%q}`, w.name)))
 	source := fmt.Sprintf("topics: [%s], component: ", from)
 	// No check can tell that this names the same cluster.
 	alias := replica.KafkaComponent("alias", "pubsub.kafka", strings.ReplaceAll(kafka.brokers, "127.0.0.1", "localhost"), "name: version, value: 3.6.0")
@@ -107,9 +107,9 @@ func TestWhatCannotBeCopiedIsRefusedOrPutAside(t *testing.T) {
 		w.pipeline("-loop", source+"alias", "topic: $source") +
 		w.pipeline("-routed-loop", source+"kafka", "topic: $source", "transforms: [{route: {expression: source}}]") +
 		w.pipeline("-narrow", source+"kafka", fmt.Sprintf("topic: %s.narrow, createTopic: false", w.name)) +
-		w.pipeline("-routed", source+"alias", "topic: $source", "transforms: [{route: {expression: value.to}}]", "deadLetter: {topic: $source.errors}"))
+		w.pipeline("-routed", source+"alias", "topic: $source.routed", "transforms: [{route: {expression: value.to}}]", "deadLetter: {topic: $source.errors}"))
 	log := w.runToEnd(replica.Embedded, 1)
-	require.Regexp(t, `feed itself.*pipeline=\S+[^d]-loop|pipeline=\S+[^d]-loop.*feed itself`, strings.ReplaceAll(log, w.name, "name"))
+	require.Contains(t, log, w.name+"-loop: the pipeline would feed itself")
 	require.Regexp(t, `-routed-loop.*feed itself`, log)
 	require.Contains(t, log, "has 2 partitions and its source has 3")
 	require.Len(t, kafka.read(t, from)[2], 2)
@@ -120,7 +120,7 @@ func TestWhatCannotBeCopiedIsRefusedOrPutAside(t *testing.T) {
 	for _, letter := range letters {
 		require.Equal(t, bad.Value, letter[0].Value)
 		require.Equal(t, oddHeaders, letter[0].Headers[:len(oddHeaders)])
-		require.Contains(t, string(letter[0].Headers[len(oddHeaders)].Value), `bound for topic "not a name"`)
+		require.Contains(t, string(letter[0].Headers[len(oddHeaders)].Value), `bound for topic "xxx`)
 	}
 }
 

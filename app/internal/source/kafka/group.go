@@ -133,7 +133,8 @@ func (g *group) mirrorLater(lane int, at record.Position) {
 	g.unmirrored[lane] = at
 }
 
-// mirrorWith hands over the unmirrored positions. If that fails, those of lanes that are still held wait for the next time.
+// mirrorWith hands over the unmirrored positions. If that fails, they wait for the next time,
+// unless their lane may have another owner by then.
 func (g *group) mirrorWith(send func(map[int]record.Position) error) error {
 	g.mu.Lock()
 	taken := maps.Clone(g.unmirrored)
@@ -146,7 +147,7 @@ func (g *group) mirrorWith(send func(map[int]record.Position) error) error {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	for lane, at := range taken {
-		if s := g.seats[lane]; err != nil && s != nil && s.held && g.unmirrored[lane] == nil {
+		if s := g.seats[lane]; err != nil && (s != nil && s.held || g.life.Err() != nil) && g.unmirrored[lane] == nil {
 			g.unmirrored[lane] = at
 		}
 	}

@@ -15,6 +15,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"sluice/app/internal/pipeline"
+	"sluice/components/wait"
 )
 
 // recent is the age up to which a layout serves callers that come together, as all lanes do.
@@ -22,6 +23,8 @@ const recent = 250 * time.Millisecond
 
 // keptConfig are the settings that decide which records a topic takes and keeps.
 var keptConfig = []string{"cleanup.policy", "retention.ms", "delete.retention.ms", "min.compaction.lag.ms", "max.message.bytes"}
+
+var errJustCreated = errors.New("it has been created, and the brokers do not list it yet")
 
 // layout is the topics that are read, at one moment. It never changes.
 type layout struct {
@@ -87,6 +90,9 @@ func (s *Source) survey(ctx context.Context, maxAge time.Duration) (*layout, err
 	last = cmp.Or(last, &layout{outdated: make(chan struct{})})
 	next := &layout{charter: last.charter, at: time.Now(), outdated: last.outdated}
 	err := s.describe(ctx, next, last)
+	for try := 1; err == nil && errors.Is(next.problem, errJustCreated) && try < leaderTries && wait.For(ctx, leaderPause) == nil; try++ {
+		err = s.describe(ctx, next, last)
+	}
 	if err == nil {
 		err = s.describeConfigs(ctx, next.topics)
 	}
@@ -128,7 +134,7 @@ func (s *Source) describe(ctx context.Context, next, last *layout) error {
 	if resp.ClusterID != nil {
 		next.cluster = *resp.ClusterID
 	}
-	next.topics = map[string]topic{}
+	next.topics, next.problem, next.unsure = map[string]topic{}, nil, false
 	for _, described := range resp.Topics {
 		if described.Topic == nil || !s.Reads(*described.Topic) {
 			continue
@@ -149,11 +155,14 @@ func (s *Source) describe(ctx context.Context, next, last *layout) error {
 
 func (s *Source) checkTopic(ctx context.Context, name string, described *kmsg.MetadataResponseTopic) error {
 	err, fixed := kerr.ErrorForCode(described.ErrorCode), s.options.FixedPartitions
+	shape, create := s.settings.Create[name]
 	switch missing := errors.Is(err, kerr.UnknownTopicOrPartition); {
-	case missing && fixed > 0:
+	case missing && (create || fixed > 0):
 		const brokerDefault = -1
-		if _, err = kadm.NewClient(s.client).CreateTopic(ctx, fixed, brokerDefault, nil, name); err == nil || errors.Is(err, kerr.TopicAlreadyExists) {
-			err = errors.New("it is being created")
+		_, err = kadm.NewClient(s.client).CreateTopic(ctx,
+			cmp.Or(fixed, int32(shape.Partitions), brokerDefault), cmp.Or(int16(shape.ReplicationFactor), brokerDefault), nil, name)
+		if err == nil || errors.Is(err, kerr.TopicAlreadyExists) {
+			err = errJustCreated
 		}
 	case missing:
 		return pipeline.Stop(fmt.Errorf("topic %q does not exist; create it, or correct source.kafka.topics", name))

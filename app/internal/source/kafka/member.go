@@ -179,7 +179,7 @@ func (m *member) sync(ctx context.Context, joined *kmsg.JoinGroupResponse, found
 // mirror only warns, because nothing but lag tools reads what it writes.
 func (m *member) mirror(ctx context.Context) {
 	err := m.mirrorWith(func(positions map[int]record.Position) error { return m.commit(ctx, positions) })
-	if err != nil && ctx.Err() == nil && !errors.Is(err, kerr.RebalanceInProgress) {
+	if err != nil && ctx.Err() == nil && m.joined != nil && !errors.Is(err, kerr.RebalanceInProgress) {
 		m.mirrorLog.Do(func() {
 			m.source.options.Log.Warn("the consumer group's offsets lag behind the stored positions", "error", m.explain(err))
 		})
@@ -231,9 +231,11 @@ func (m *member) leave() {
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), leaveTimeout)
 	defer cancel()
+	// A rebalance that was cut short refuses the first try. An empty group takes the second, from no member.
 	m.mirror(ctx)
+	defer m.mirror(ctx)
 	req := kmsg.NewPtrLeaveGroupRequest()
 	req.Group, req.MemberID, req.Members = m.source.options.Group, m.id, []kmsg.LeaveGroupRequestMember{{MemberID: m.id}}
 	_, _ = req.RequestWith(ctx, m.source.client) // unheard, the session runs out
-	m.id, m.joined = "", nil
+	m.id, m.generation, m.joined = "", -1, nil
 }

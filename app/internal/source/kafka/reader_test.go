@@ -257,16 +257,20 @@ func TestAStageCreatesItsTopicAndKeepsItsPartitionCount(t *testing.T) {
 	_, err := b.source(config.Kafka{}, fixed).Lanes(b.ctx)
 	require.ErrorContains(t, err, "has 2 partitions, and its records are placed among 3")
 
-	b.name += ".made"
-	s := b.source(config.Kafka{}, fixed)
-	b.eventually(func(t *assert.CollectT) {
-		lanes, err := s.Lanes(b.ctx)
-		require.NoError(t, err)
-		require.Equal(t, "saga-lane-0", lanes[0].Name())
-		end, err := lanes[0].End(b.ctx)
-		require.NoError(t, err)
-		require.Equal(t, b.at(0, 0, 0), end)
-	})
-	_, err = b.admin.DeleteTopic(b.ctx, b.name)
+	made := b.name + ".made"
+	for count, s := range map[int]*Source{
+		3: b.source(config.Kafka{Topics: []string{made + "3"}}, fixed),
+		4: b.source(config.Kafka{Topics: []string{made + "4"}, Create: map[string]config.CreateTopic{made + "4": {Partitions: 4}}}),
+	} {
+		b.eventually(func(t *assert.CollectT) {
+			lanes, err := s.Lanes(b.ctx)
+			require.NoError(t, err)
+			require.Equal(t, s.options.LanePrefix+"lane-0", lanes[0].Name())
+			end, err := lanes[0].End(b.ctx)
+			require.NoError(t, err)
+			require.Len(t, end, count)
+		})
+	}
+	_, err = b.admin.DeleteTopics(b.ctx, made+"3", made+"4")
 	require.NoError(t, err)
 }
