@@ -98,7 +98,8 @@ func (a *arena) watch(ctx context.Context, j job, t *topic, records int) (first,
 		case still > patience:
 			err = fmt.Errorf("stuck at about %d of %d records", last.size, records)
 		}
-		err = errors.Join(err, pause(ctx, pollInterval))
+		// Each look at many partitions costs the broker milliseconds.
+		err = errors.Join(err, pause(ctx, pollInterval*time.Duration(max(1, t.partitions/200))))
 	}
 	return first, last, err
 }

@@ -25,15 +25,20 @@ const (
 // topic is the destination of one job.
 type topic struct {
 	name, brokers string
+	partitions    int32
 	client        *kgo.Client
 }
 
 func createTopic(ctx context.Context, brokers, name string) (*topic, error) {
+	return createTopicOf(ctx, brokers, name, partitions)
+}
+
+func createTopicOf(ctx context.Context, brokers, name string, partitions int32) (*topic, error) {
 	client, err := kgo.NewClient(kgo.SeedBrokers(brokers), kgo.MetadataMinAge(50*time.Millisecond))
 	if err != nil {
 		return nil, err
 	}
-	t := &topic{name: name, brokers: brokers, client: client}
+	t := &topic{name: name, brokers: brokers, partitions: partitions, client: client}
 	_, err = kadm.NewClient(client).CreateTopic(ctx, partitions, 1, nil, name)
 	for err == nil {
 		if _, err = t.size(ctx, written); !kerr.IsRetriable(err) {
@@ -59,7 +64,7 @@ func (t *topic) remove(ctx context.Context) error {
 func (t *topic) size(ctx context.Context, level isolation) (total int64, err error) {
 	const latest = -1
 	wanted := kmsg.ListOffsetsRequestTopic{Topic: t.name}
-	for n := range int32(partitions) {
+	for n := range t.partitions {
 		partition := kmsg.NewListOffsetsRequestTopicPartition()
 		partition.Partition, partition.Timestamp = n, latest
 		wanted.Partitions = append(wanted.Partitions, partition)

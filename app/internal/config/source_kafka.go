@@ -42,11 +42,8 @@ func (k *Kafka) uses() []use {
 }
 
 func (k *Kafka) validate(s section) {
-	switch {
-	case s.given("pattern") && s.given("topics"):
+	if s.given("pattern") && s.given("topics") {
 		s.failAnyway("pattern", "given together with topics; keep one of the two")
-	case len(k.Topics) == 0 && k.Pattern == "" && s.known("pattern"):
-		s.fail("topics", "there is nothing to read; list topics, or give a pattern")
 	}
 	if _, err := regexp.Compile(k.Pattern); err != nil {
 		s.fail("pattern", `not a regular expression in Go's syntax; write one like orders\..*`)
@@ -71,6 +68,10 @@ func (k *Kafka) validate(s section) {
 }
 
 func (k *Kafka) link(s section, p *Pipeline) {
+	subscribes := p.Sink.Function != nil && len(p.Sink.Function.Subscribe) > 0
+	if len(k.Topics) == 0 && k.Pattern == "" && !subscribes && s.known(kafkaSourceKey+".pattern") {
+		s.fail(kafkaSourceKey+".topics", "there is nothing to read; list topics, or give a pattern")
+	}
 	p.checkFeedback(s, func(component string) bool { return component == k.Component })
 }
 
