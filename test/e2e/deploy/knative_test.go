@@ -1,13 +1,14 @@
 package deploy
 
 import (
-	"io"
+	"encoding/json"
 	"net/http"
 	"net/http/httptest"
 	"strings"
 	"testing"
 	"time"
 
+	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	apps "k8s.io/api/apps/v1"
 	core "k8s.io/api/core/v1"
@@ -27,8 +28,9 @@ func TestTheContainerSourceSendsToItsSink(t *testing.T) {
 
 	events := make(chan string, 16)
 	sink := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		body, _ := io.ReadAll(r.Body)
-		events <- r.Header.Get("ce-origin") + " " + string(body)
+		var event struct{ Origin, Data string }
+		assert.NoError(t, json.NewDecoder(r.Body).Decode(&event))
+		events <- event.Origin + " " + event.Data
 		w.WriteHeader(http.StatusAccepted)
 	}))
 	t.Cleanup(sink.Close)
