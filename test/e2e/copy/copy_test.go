@@ -120,7 +120,7 @@ func TestWhatCannotBeCopiedIsRefusedOrPutAside(t *testing.T) {
 	for _, letter := range letters {
 		require.Equal(t, bad.Value, letter[0].Value)
 		require.Equal(t, oddHeaders, letter[0].Headers[:len(oddHeaders)])
-		require.Contains(t, string(letter[0].Headers[len(oddHeaders)].Value), `bound for topic "xxx`)
+		require.Contains(t, string(letter[0].Headers[len(oddHeaders)].Value), "xxx.routed")
 	}
 }
 

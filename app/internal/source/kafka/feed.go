@@ -14,9 +14,9 @@ import (
 
 const (
 	// processFetchBytes is shared by the feeds that have records coming. Each holds two answers at a time.
-	processFetchBytes = 24 << 20
+	processFetchBytes = 12 << 20
 	minFetchBytes     = 64 << 10
-	maxFetchBytes     = 4 << 20
+	maxFetchBytes     = 2 << 20
 	// maxResponseBytes leaves room for one batch of Kafka's largest request, which a broker sends whole.
 	maxResponseBytes = 128 << 20
 	// idleWait is how long a broker holds a fetch that finds nothing.
