@@ -17,6 +17,8 @@ const (
 	failed = -1
 	// maxSearched is the most members that are searched one by one for a repeated name.
 	maxSearched = 64
+	// maxKept is the room for open members that outlasts a record, so that a huge one does not hold memory for good.
+	maxKept = 1 << 16
 )
 
 var byteOrderMark = []byte("\ufeff")
@@ -46,6 +48,9 @@ func (d *Decoder) Decode(_ context.Context, _ *record.Record, data []byte, memor
 // Parse gives a value that points into text and memory. Its error is a record.MalformedError.
 func (d *Decoder) Parse(text []byte, memory *record.Memory) (record.Value, error) {
 	d.text, d.memory, d.values = text, memory, 0
+	if cap(d.open) > maxKept {
+		d.open = nil
+	}
 	d.open = append(d.open[:0], record.Member{})
 	end := d.value(len(text)-len(bytes.TrimPrefix(text, byteOrderMark)), 0)
 	if end != failed {

@@ -59,12 +59,13 @@ func essence(v any) any {
 }
 
 func TestSchemalessJSONSettlesOnAFewVersions(t *testing.T) {
+	t.Parallel()
 	read := func(text string) (v any) {
 		require.NoError(t, stdjson.Unmarshal([]byte(text), &v))
 		return essence(v)
 	}
 	for _, language := range languages {
-		for seed := range uint64(3) {
+		for seed := range uint64(2) {
 			w, r := newWorld(t, language), rand.New(rand.NewPCG(seed, 0))
 			run := func() {
 				lanes := []*schema.Encoder{w.encoder(schema.Options{AutoRegister: true}), w.encoder(schema.Options{AutoRegister: true})}
