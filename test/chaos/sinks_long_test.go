@@ -85,7 +85,7 @@ func (tr *sinkTrial) faults() map[string]func(victim int) {
 // feed changes and deletes each key for a short while and then never again, so that a stale write stays to be seen.
 func (tr *sinkTrial) feed(ctx context.Context, producer *kgo.Client) (sent int, err error) {
 	random := rand.New(rand.NewPCG(1, 2))
-	for ; ctx.Err() == nil && err == nil; time.Sleep(20 * time.Millisecond) {
+	for ; ctx.Err() == nil && err == nil; time.Sleep(40 * time.Millisecond) {
 		var burst []*kgo.Record
 		for range 10 {
 			id := sent/8 + random.IntN(20)

@@ -3,6 +3,7 @@ package assemble
 import (
 	"context"
 	"crypto/tls"
+	"encoding/json"
 
 	"sluice/app/internal/config"
 	"sluice/app/internal/pipeline"
@@ -17,11 +18,28 @@ func (a *Assembly) wireRabbitMQ(_ context.Context, p *pipeline.Pipeline, setting
 		LoadTLS: func(ctx context.Context) (*tls.Config, error) { return tlsconfig.Load(ctx, settings.TLS) },
 	}
 	if settings.SuperStream != "" || settings.TargetFor("") != settings.Stream {
-		options.Routing = a.Settings.Digest
+		var err error
+		if options.Routing, err = streamRouting(a.Settings); err != nil {
+			return err
+		}
 	}
 	a.Checks = append(a.Checks, options.Check)
 	p.NewSink = func(ctx context.Context, s *pipeline.Session) (pipeline.Sink, error) {
 		return rabbitmq.NewSink(ctx, options, s)
 	}
 	return nil
+}
+
+// streamRouting spells out the settings that make a record's key and target. It holds no address,
+// because replicas may reach the same brokers in different ways.
+func streamRouting(p *config.Pipeline) (string, error) {
+	settings := []any{p.Transforms}
+	if source := p.Source.RabbitMQ; source != nil {
+		settings = append(settings, source.Key, source.Mapping)
+	}
+	if format := p.Sink.RabbitMQ.KeyFormat; format != nil {
+		settings = append(settings, format.Type)
+	}
+	text, err := json.Marshal(settings)
+	return string(text), err
 }

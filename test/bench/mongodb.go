@@ -1,0 +1,227 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log"
+	"os"
+	"path/filepath"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+	"go.mongodb.org/mongo-driver/v2/bson"
+	"go.mongodb.org/mongo-driver/v2/mongo"
+	mongooptions "go.mongodb.org/mongo-driver/v2/mongo/options"
+
+	"sluice/test/replica"
+	"sluice/test/stack"
+)
+
+func init() { addJob("mongodb", compareMongoDB) }
+
+const (
+	mongoDocuments = 60_000
+	// mongoVersions are written of each document: the first creates it, and the rest replace it.
+	mongoVersions = 2
+	mongoGoal     = 1.5
+	mongoDatabase = "bench"
+
+	mongoPipeline = `---
+apiVersion: sluice/v1
+kind: Pipeline
+metadata: {name: %[2]s}
+spec:
+  source: {kafka: {component: kafka, topics: [%[1]s]}}
+  sink: {mongodb: {uri: %[3]q, database: %[4]s, collection: %[2]s, keys: [_id], write: replace}}
+  state: {component: offsets}
+`
+)
+
+// mongoArena has contenders replace documents by their ids, with upserts that a majority acknowledges.
+type mongoArena struct {
+	*arena
+	server    *stack.MongoDB
+	database  *mongo.Database
+	source    string
+	documents int
+}
+
+func compareMongoDB(ctx context.Context, a *arena, o options) (_ []row, err error) {
+	m := &mongoArena{arena: a, documents: o.scaled(mongoDocuments/partitions) * partitions}
+	if m.server, err = stack.StartMongoDB(ctx, stack.MongoDBOptions{}); err != nil {
+		return nil, err
+	}
+	defer m.server.Stop()
+	client, err := mongo.Connect(mongooptions.Client().ApplyURI(m.server.URI()))
+	if err != nil {
+		return nil, err
+	}
+	defer func() { _ = client.Disconnect(ctx) }()
+	source, err := createTopic(ctx, a.Kafka.Brokers(), a.newName())
+	if err != nil {
+		return nil, err
+	}
+	defer func() { err = errors.Join(err, source.remove(ctx)) }()
+	m.database, m.source = client.Database(mongoDatabase), source.name
+	if err := m.fill(ctx); err != nil {
+		return nil, err
+	}
+	peer, err := m.startWorker(ctx)
+	if err != nil {
+		return nil, err
+	}
+	defer peer.Kill()
+
+	run := func(name string) (throughput, error) {
+		if name == connectName {
+			return m.measure(ctx, func(collection string) (job, error) { return m.startConnector(ctx, peer, collection) })
+		}
+		return m.measure(ctx, func(collection string) (job, error) { return m.startSluice(ctx, collection) })
+	}
+	o.contenders = []string{connectName, embeddedName}
+	for _, name := range []string{connectName, connectName, embeddedName} {
+		result, err := run(name)
+		if err != nil {
+			return nil, fmt.Errorf("warming up %s: %w", name, err)
+		}
+		log.Printf("warm-up, %s: %s", name, result)
+	}
+	runs, err := alternate(o, run)
+	if err != nil {
+		return nil, err
+	}
+	ours, theirs := median(runs[embeddedName], throughput.rate), median(runs[connectName], throughput.rate)
+	return []row{{
+		job: "Upserts into MongoDB", beside: "MongoDB's Connect sink 2.0.1",
+		ours: fmt.Sprintf("%.0f records/s", ours), theirs: fmt.Sprintf("%.0f records/s", theirs),
+		result: fmt.Sprintf("%.2fx", ours/theirs), goal: fmt.Sprint(mongoGoal, "x"), met: ours >= mongoGoal*theirs,
+	}}, nil
+}
+
+// body is order n as a version of its document.
+func (m *mongoArena) body(n int) []byte {
+	return append(fmt.Appendf(nil, `{"_id":%d,`, n%m.documents), appendBody(nil, n)[1:]...)
+}
+
+func (m *mongoArena) fill(ctx context.Context) error {
+	producer, err := kgo.NewClient(kgo.SeedBrokers(m.Kafka.Brokers()), kgo.DefaultProduceTopic(m.source),
+		kgo.RecordPartitioner(kgo.ManualPartitioner()), kgo.ProducerBatchCompression(kgo.NoCompression()))
+	if err != nil {
+		return err
+	}
+	defer producer.Close()
+	records := make([]*kgo.Record, mongoVersions*m.documents)
+	for n := range records {
+		records[n] = &kgo.Record{Partition: int32(n % partitions), Key: appendKey(nil, n%m.documents), Value: m.body(n)}
+	}
+	return producer.ProduceSync(ctx, records...).FirstErr()
+}
+
+// measure times the server's own count of updates, from the first on, and then checks every document.
+func (m *mongoArena) measure(ctx context.Context, start func(collection string) (job, error)) (result throughput, err error) {
+	collection := m.database.Collection(m.newName())
+	if err := m.database.CreateCollection(ctx, collection.Name()); err != nil {
+		return result, err
+	}
+	before, err := m.updates(ctx)
+	if err != nil {
+		return result, err
+	}
+	j, err := start(collection.Name())
+	if err != nil {
+		return result, err
+	}
+	defer func() { err = errors.Join(err, j.stop(ctx), collection.Drop(ctx)) }()
+	var (
+		began      time.Time
+		first, now int
+		firstCPU   cpuTimes
+	)
+	for deadline := time.Now().Add(2 * patience); now-before < mongoVersions*m.documents; {
+		if now, err = m.updates(ctx); err == nil && began.IsZero() && now > before {
+			began, first = time.Now(), now
+			firstCPU, err = m.readCPU(j)
+		}
+		if time.Now().After(deadline) {
+			err = fmt.Errorf("only %d updates came", now-before)
+		}
+		if err = errors.Join(err, pause(ctx, 20*time.Millisecond)); err != nil {
+			return result, j.explain(err)
+		}
+	}
+	result.records, result.elapsed = now-first, time.Since(began)
+	lastCPU, cpuErr := m.readCPU(j)
+	result.cpu.add(firstCPU, lastCPU)
+	result.peakMemory, err = j.peakMemory()
+	return result, errors.Join(err, cpuErr, pause(ctx, 200*time.Millisecond), m.check(ctx, collection))
+}
+
+func (m *mongoArena) updates(ctx context.Context) (int, error) {
+	var status struct{ Opcounters struct{ Update int } }
+	err := m.database.RunCommand(ctx, bson.D{
+		{Key: "serverStatus", Value: 1}, {Key: "wiredTiger", Value: 0}, {Key: "metrics", Value: 0}, {Key: "tcmalloc", Value: 0},
+	}).Decode(&status)
+	return status.Opcounters.Update, err
+}
+
+func (m *mongoArena) check(ctx context.Context, collection *mongo.Collection) error {
+	cursor, err := collection.Find(ctx, bson.M{}, mongooptions.Find().SetSort(bson.M{"_id": 1}))
+	if err != nil {
+		return err
+	}
+	defer cursor.Close(ctx)
+	id := 0
+	for ; cursor.Next(ctx); id++ {
+		text, err := bson.MarshalExtJSON(cursor.Current, false, false)
+		if want := m.body((mongoVersions-1)*m.documents + id); err != nil || string(text) != string(want) {
+			return errors.Join(err, fmt.Errorf("a document is %s, not %s", text, want))
+		}
+	}
+	if id != m.documents {
+		return errors.Join(cursor.Err(), fmt.Errorf("there are %d documents, not %d", id, m.documents))
+	}
+	return cursor.Err()
+}
+
+func (m *mongoArena) startSluice(ctx context.Context, collection string) (job, error) {
+	resources, err := replica.WriteResources(m.dir, replica.Components(replica.Embedded, m.Kafka.Brokers(), "sluice-state", m.dir)+
+		fmt.Sprintf(mongoPipeline, m.source, collection, m.server.URI(), mongoDatabase))
+	if err != nil {
+		return job{}, err
+	}
+	r, err := replica.Start(ctx, replica.Options{Mode: replica.Embedded, Resources: resources})
+	if err != nil {
+		return job{}, err
+	}
+	return job{processes: r.Processes(), stop: func(context.Context) error {
+		r.Stop()
+		return nil
+	}}, nil
+}
+
+// startWorker starts a Connect cluster of its own, with the sink as a plugin.
+func (m *mongoArena) startWorker(ctx context.Context) (*worker, error) {
+	classPath, err := stack.ClassPath(ctx, "mongodb-sink", "test/bench/mongodb/pom.xml")
+	if err != nil {
+		return nil, err
+	}
+	dir := filepath.Join(m.dir, "mongodb")
+	plugins := filepath.Join(dir, "plugins")
+	if err := os.CopyFS(filepath.Join(plugins, "mongodb"), os.DirFS(filepath.Dir(classPath))); err != nil {
+		return nil, err
+	}
+	return startWorker(ctx, m.Brokers, dir, "plugin.path="+plugins, "group.id=mongodb",
+		"config.storage.topic=mongodb-configs", "offset.storage.topic=mongodb-offsets", "status.storage.topic=mongodb-status")
+}
+
+func (m *mongoArena) startConnector(ctx context.Context, peer *worker, collection string) (job, error) {
+	return connect{peer, map[string]string{
+		"connector.class": "com.mongodb.kafka.connect.MongoSinkConnector", "topics": m.source, "tasks.max": fmt.Sprint(partitions),
+		"connection.uri": m.server.URI() + "?w=majority", "database": mongoDatabase, "collection": collection,
+		"document.id.strategy": "com.mongodb.kafka.connect.sink.processor.id.strategy.ProvidedInValueStrategy",
+		// The sink parses JSON text itself, which spares it the converter's tree.
+		"key.converter": "org.apache.kafka.connect.storage.StringConverter", "value.converter": "org.apache.kafka.connect.storage.StringConverter",
+		"consumer.override.max.poll.records": "1000",
+	}}.start(ctx, m.source, collection)
+}
