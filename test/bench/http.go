@@ -19,7 +19,7 @@ import (
 
 const (
 	httpConnections = 256
-	httpRequests    = 200_000
+	httpRequests    = 150_000
 	httpGoal        = 20_000 // requests a second
 )
 
@@ -34,8 +34,10 @@ func compareHTTP(ctx context.Context, a *arena, o options) ([]row, error) {
 	}
 	o.contenders = []string{embeddedName, sidecarName}
 	run := func(mode string) (throughput, error) { return a.measureHTTP(ctx, replica.Mode(mode), requests) }
-	if _, err := run(embeddedName); err != nil { // warms the broker up
-		return nil, err
+	for _, mode := range o.contenders { // These warm the broker up.
+		if _, err := run(mode); err != nil {
+			return nil, err
+		}
 	}
 	runs, err := alternate(o, run)
 	if err != nil {

@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"strings"
 	"testing"
 	"time"
 
@@ -18,17 +19,19 @@ import (
 	"sluice/test/stack"
 )
 
+const token = "the-token-of-the-dashboard-test"
+
 var screenshot = flag.Bool("screenshot", false, "rewrite docs/dashboard.png")
 
 func TestDashboard(t *testing.T) {
 	t.Parallel()
 	s := newSite(t)
-	s.start(replica.Options{Mode: replica.Embedded},
+	s.start(replica.Options{Mode: replica.Embedded, Env: []string{"SLUICE_TOKEN=" + token}},
 		s.streamPipeline("orders")+s.streamPipeline("payments", "deadLetter: {topic: "+s.topic("errors")+"}")+s.httpPipeline("webhooks"))
 	b := openBrowser(s.ctx, t)
 	require.NoError(t, s.WaitReady(s.ctx))
 	b.prefer("light")
-	b.do(chromedp.Navigate(s.URL + "/ui"))
+	b.do(chromedp.Navigate(strings.Replace(s.URL, "//", "//operator:"+token+"@", 1) + "/ui"))
 	b.sees("#pipelines", "orders RabbitMQ → Pub/sub running exactly-once .* payments .* webhooks HTTP → Pub/sub running at-least-once")
 	if *screenshot {
 		s.photograph(b)
@@ -66,7 +69,7 @@ func (s *site) checkPauseAndResume(b *browser) {
 	for range 3 {
 		s.publish("orders", "{}", nil)
 	}
-	b.sees(".chart.lag .reading", "^3 records$")
+	b.sees(".chart.lag .reading", "^3 waiting$")
 	require.Zero(s.t, s.metrics(s.t).sum("sluice_records_total", `pipeline="orders"`))
 	b.click(`[aria-label="Resume orders"]`)
 	b.sees("#partitions tbody", `running \S+:\d+ \w+ 3 0 `)
@@ -78,7 +81,7 @@ func (s *site) checkTail(b *browser) {
 	b.click(`.tabs a[href$="webhooks&tab=tail"]`)
 	b.sees("#tail .toolbar span", `\S`) // The notice shows that the tail has begun.
 	const markup = `<img src=x onerror="document.title='ran'"><b>bold</b>`
-	status, answer := s.post("webhooks", "<i>1</i>", markup+"\u202e\x1b", "content-type", "text/html")
+	status, answer := s.post("webhooks", "<i>1</i>", markup+"\u202e\x1b", "content-type", "text/html", "authorization", "Bearer "+token)
 	require.Equal(s.t, http.StatusAccepted, status, answer)
 	b.click(".record summary")
 	b.sees(".record[open]", "ce-id <i>1</i> .*"+regexp.QuoteMeta(markup+`\u202e\u001b`))
@@ -87,7 +90,7 @@ func (s *site) checkTail(b *browser) {
 
 // photograph shows the overview after some traffic, and while a pipeline is paused.
 func (s *site) photograph(b *browser) {
-	b.do(chromedp.EmulateViewport(1360, 780, chromedp.EmulateScale(1.5)))
+	b.do(chromedp.EmulateViewport(1360, 730, chromedp.EmulateScale(1.5)))
 	const steps = 450
 	pace := time.NewTicker(100 * time.Millisecond)
 	defer pace.Stop()
@@ -97,7 +100,7 @@ func (s *site) photograph(b *browser) {
 			s.publish([]string{"orders", "orders", "orders", "payments"}[n%4], fmt.Sprintf(`{"order":%d,"customer":"c-%d","cents":%d,"paid":true}`, step, n, step*n), nil)
 		}
 		for range 4 {
-			go s.post("webhooks", fmt.Sprint(step), `{"event":"shipped"}`)
+			go s.post("webhooks", fmt.Sprint(step), `{"event":"shipped"}`, "authorization", "Bearer "+token)
 		}
 		if verb := map[int]string{steps / 5: "Pause", steps / 2: "Resume", steps * 4 / 5: "Pause"}[step]; verb != "" {
 			b.evaluate(s.t, `document.querySelector('[aria-label="`+verb+` payments"]').click()`)

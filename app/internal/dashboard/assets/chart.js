@@ -49,8 +49,9 @@ export const sparkline = (samples) => h("svg.spark.rate", { ...frame, "aria-hidd
 export function chart(title, unit, samples, measure, pointer) {
   const { placed, span, top, shapes } = plot(samples, measure);
   const pointed = pointer === undefined ? undefined : placed.find(({ x }) => x >= pointer * size);
-  const shown = pointed ?? placed.at(-1);
-  const reading = shown ? `${whole(Math.round(shown.value))} ${unit}` : "No data yet";
+  const value = pointed?.value ?? samples.at(-1)?.[measure];
+  const figure = value !== undefined && (value < 10 ? brief(value) : whole(Math.round(value)));
+  const reading = figure ? `${figure} ${unit}` : "Not known";
   return h(`section.card.chart.${measure}`, {},
     h("header", {}, h("h2", {}, title), h("span.reading", {}, pointed && h("span.muted", {}, `${clock(pointed.time)} · `), reading)),
     h("div.axes", {},

@@ -14,6 +14,7 @@ export class Tail {
   #seen = 0;
   /** @type {AbortController | undefined} */
   #following;
+  #drawDue = false;
 
   get live() {
     return this.#following !== undefined;
@@ -30,10 +31,14 @@ export class Tail {
     let ending = "sluice ended the tail.";
     try {
       for await (const events of api.tail(pipeline, following.signal)) {
-        events.forEach((event) => this.#take(event, pipeline));
-        changed();
-        // Reading slowly makes the server drop what nobody could read anyway.
-        await new Promise((resolve) => setTimeout(resolve, drawEveryMs));
+        this.#take(events, pipeline);
+        // Reading goes on at full speed, or the tail would fall behind by what the connection buffers.
+        if (this.#drawDue) continue;
+        this.#drawDue = true;
+        setTimeout(() => {
+          this.#drawDue = false;
+          changed();
+        }, drawEveryMs);
       }
     } catch (error) {
       ending = api.causeOf(error);
@@ -46,13 +51,17 @@ export class Tail {
   }
 
   /**
-   * @param {api.TailEvent} event
+   * @param {api.TailEvent[]} events
    * @param {string} pipeline
    */
-  #take({ record, dropped, notice }, pipeline) {
-    if (record) this.rows = [{ key: `${pipeline} ${this.#seen++}`, record }, ...this.rows.slice(0, keptRecords - 1)];
-    this.dropped += dropped ?? 0;
-    this.notice = notice ?? this.notice;
+  #take(events, pipeline) {
+    const added = [];
+    for (const { record, dropped, notice } of events) {
+      if (record) added.push({ key: `${pipeline} ${this.#seen++}`, record });
+      this.dropped += dropped ?? 0;
+      this.notice = notice ?? this.notice;
+    }
+    this.rows = [...added.reverse(), ...this.rows].slice(0, keptRecords);
   }
 
   stop() {

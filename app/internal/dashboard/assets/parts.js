@@ -100,6 +100,6 @@ export function summary(pipelines, samples, pointer) {
       tile("Lag", brief(now?.lag), oldest > 0 ? `The oldest has waited ${age(oldest)}` : "Records not yet committed"),
       tile("Committed", brief(sum(pipelines.map((p) => p.records))), `Bad records: ${whole(sum(pipelines.map((p) => p.badRecords)))}`),
       tile("Partitions running", `${running} / ${partitions.length}`, failing > 0 ? `${failing} stopped or retrying` : "None stopped or retrying")),
-    h("div.charts", {}, chart("Throughput", "records/s", samples, "rate", pointer), chart("Lag", "records", samples, "lag", pointer)),
+    h("div.charts", {}, chart("Throughput", "records/s", samples, "rate", pointer), chart("Lag", "waiting", samples, "lag", pointer)),
   ];
 }
