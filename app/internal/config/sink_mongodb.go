@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"sluice/components/suggest"
 )
 
 // MongoDB writes documents.
@@ -98,5 +100,24 @@ func (m *MongoDB) validateKeys(s section) {
 		s.fail("onTombstone", "delete needs keys, to tell which document to delete; add them")
 	case m.OnTombstone == "":
 		m.OnTombstone = "skip"
+	}
+}
+
+// link refuses a key that the transforms take from every record.
+func (m *MongoDB) link(s section, p *Pipeline) {
+	for i, name := range m.Keys {
+		key := index("sink.mongodb.keys", i)
+		for at, step := range slices.Backward(p.Transforms) {
+			if step.Select == nil && step.Remove == nil && step.Filter == "" && step.Mask == nil && step.Cast == nil && step.ConvertTime == nil && step.Route == nil {
+				break // It may add the field.
+			}
+			switch {
+			case step.When != nil || step.Unless != nil || step.At != "" || step.Of == "key" || !s.known(index("transforms", at)):
+			case step.Select != nil && !slices.Contains(step.Select, name):
+				s.fail(key, "no record has this field, because %s does not select it; the nearest that it does is %q", index("transforms", at), suggest.Nearest(name, step.Select))
+			case slices.Contains(step.Remove, name):
+				s.fail(key, "no record has this field, because %s removes it; keep it there", index("transforms", at))
+			}
+		}
 	}
 }

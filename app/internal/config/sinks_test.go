@@ -39,3 +39,15 @@ func TestMistakesInSinks(t *testing.T) {
 		require.Equal(t, ExactlyOnce, resolve(t, withSink(sink), vault{}).GuaranteeIf(true))
 	}
 }
+
+func TestAKeyThatNoRecordCanHave(t *testing.T) {
+	with := func(transforms string) files {
+		return withSink("mongodb: {uri: 'mongodb://db', database: shop, keys: [myKey]}\n  transforms: " + transforms)
+	}
+	const mistake = "p.yaml:7: spec.sink.mongodb.keys[0]: no record has this field, because transforms[0] "
+	requireMistakes(t, with("[{select: [mykey, total]}, {remove: [card]}]"), mistake+`does not select it; the nearest that it does is "mykey"`)
+	requireMistakes(t, with("[{remove: [myKey]}]"), mistake+"removes it")
+	for _, transforms := range []string{"[{select: [id]}, {rename: {id: myKey}}]", "[{select: [id], of: key}]", "[{select: [id], at: buyer}]"} {
+		resolve(t, with(transforms), vault{})
+	}
+}
