@@ -151,7 +151,7 @@ func (a *arena) startCalling(ctx context.Context, source *topic, c *callee, para
 	return a.startFunctionReplica(ctx, resources, replica.Options{Mode: replica.Embedded})
 }
 
-// startSubscription has daprd deliver the topic. The sluice beside it has no pipeline.
+// startSubscription has daprd deliver the topic. The sluice that comes with it is ended.
 func (a *arena) startSubscription(ctx context.Context, source *topic, c *callee) (job, error) {
 	resources := replica.KafkaComponent("kafka", "pubsub.kafka", source.brokers, "name: initialOffset, value: oldest", "name: consumerGroup, value: "+a.newName()) +
 		fmt.Sprintf(functionSubscription, source.name)
@@ -167,7 +167,12 @@ func (a *arena) startFunctionReplica(ctx context.Context, resources string, opti
 	if err != nil {
 		return job{}, err
 	}
-	return job{processes: r.Processes(), stop: func(context.Context) error {
+	caller := r.App
+	if options.Mode == replica.Stock {
+		caller = r.Daprd
+		r.App.Kill()
+	}
+	return job{processes: []*stack.Process{caller}, stop: func(context.Context) error {
 		r.Stop()
 		return nil
 	}}, nil

@@ -99,6 +99,6 @@ func measureCalls(ctx context.Context, c *callee, start func(*callee) (job, erro
 		return 0, errors.Join(j.explain(err), j.stop(ctx))
 	}
 	spent, err := cpuTime(j.processes...)
-	log.Printf("the caller took %.1f µs of CPU time a call", float64(spent.Microseconds())/float64(c.wanted))
+	log.Printf("the caller took %.1f µs of CPU time a call, its start included", float64(spent.Microseconds())/float64(c.wanted))
 	return callRate(float64(c.wanted-c.wanted/10-1) / c.to.Sub(c.from).Seconds()), errors.Join(err, j.stop(ctx))
 }
