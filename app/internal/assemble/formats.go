@@ -152,6 +152,8 @@ func schemaText(f *config.Format) (string, error) {
 	text, err := os.ReadFile(f.SchemaFile)
 	if err == nil && slices.Contains(text, 0) {
 		err = fmt.Errorf("%s is not UTF-8 text; save it as that", f.SchemaFile)
+	} else if err == nil && strings.TrimSpace(string(text)) == "" {
+		err = fmt.Errorf("%s is empty; write the schema into it", f.SchemaFile)
 	}
 	return strings.TrimPrefix(string(text), "\ufeff"), err
 }
