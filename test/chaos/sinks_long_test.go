@@ -59,7 +59,7 @@ func (tr *sinkTrial) resources(run, mongoAddress string, database *mongo.Databas
 	text := replica.Components(replica.Embedded, tr.Kafka.Brokers(), run+".state", "")
 	for name, settings := range sinkCollections {
 		text += fmt.Sprintf(sinkPipeline, name, tr.topic, run, fmt.Sprintf(
-			`mongodb: {uri: "mongodb://%s/?directConnection=true", database: %s, collection: %s, writeTimeout: 1s, %s}`, mongoAddress, database.Name(), name, settings))
+			`mongodb: {uri: "mongodb://%s/?directConnection=true", database: %s, collection: %s, writeTimeout: 2s, %s}`, mongoAddress, database.Name(), name, settings))
 	}
 	return text
 }

@@ -106,7 +106,7 @@ func (s *Sink) writeRun(ctx context.Context, records []record.Record, conflicts 
 			return s.sortOut(b, err, conflicts)
 		}
 	}
-	if n == s.batchSize && time.Since(began) < s.settings.WriteTimeout/4 {
+	if n == s.batchSize && time.Since(began) < s.settings.WriteTimeout/2 {
 		s.batchSize = min(2*s.batchSize, s.settings.BatchSize)
 	}
 	return n, nil

@@ -186,7 +186,7 @@ func TestBrokerThatAdvertisesADeadAddress(t *testing.T) {
 	broker, err := stack.StartRabbitMQ(t.Context(), stack.RabbitMQOptions{Config: map[string]string{
 		"stream.advertised_port": deadPort, "stream.advertised_tls_port": deadPort,
 		"stream.listeners.ssl.1": tlsAddress, "ssl_options.certfile": certificate, "ssl_options.keyfile": certificate,
-		"ssl_options.verify": "verify_none",
+		"ssl_options.verify": "verify_none", "stream.frame_max": "16384",
 	}})
 	require.NoError(t, err)
 	defer broker.Stop()
@@ -201,6 +201,17 @@ func TestBrokerThatAdvertisesADeadAddress(t *testing.T) {
 		target.TLS = &tls.Config{RootCAs: x509.NewCertPool()}
 		_, err = SendLines(t.Context(), target, Lines{}, strings.NewReader("a"))
 		require.ErrorContains(t, err, "unknown authority")
+	})
+
+	t.Run("a sink with TLS and small frames", func(t *testing.T) {
+		l, records := laneOn(t, broker), logOf(0, "a", 1000)
+		l.Settings.Addresses = []string{tlsAddress}
+		l.LoadTLS = func(context.Context) (*tls.Config, error) { return &tls.Config{RootCAs: roots}, nil }
+		records[999].Value = make([]byte, 16384)
+		n, err := l.open().Write(t.Context(), records, nil)
+		require.Equal(t, 999, n)
+		require.ErrorContains(t, err, "stream.frame_max")
+		l.requireStream(l.Settings.Stream, records[:999])
 	})
 
 	t.Run("dies before it confirms", func(t *testing.T) {

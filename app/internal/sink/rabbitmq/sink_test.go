@@ -59,7 +59,10 @@ type lane struct {
 
 func newLane(t *testing.T) *lane {
 	t.Parallel()
-	broker := stack.SharedRabbitMQ(t)
+	return laneOn(t, stack.SharedRabbitMQ(t))
+}
+
+func laneOn(t *testing.T, broker *stack.RabbitMQ) *lane {
 	return &lane{t: t, broker: broker, state: memoryState{}, Options: Options{
 		Pipeline: "app.orders", Replays: true, OneStampPerLog: true, LoadTLS: func(context.Context) (*tls.Config, error) { return nil, nil },
 		Settings: &config.RabbitMQSink{Stream: stack.Name(t), Key: config.Key{Kind: "messageId"}, RabbitMQBroker: config.RabbitMQBroker{
