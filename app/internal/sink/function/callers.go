@@ -34,12 +34,28 @@ type callers struct {
 }
 
 type queue struct {
-	ready []*line
+	// timers go before the backlog of records, so that they are on time.
+	timers, records []*line
 	// callers run for this queue, and busy ones are in a call.
 	callers, busy int
 	outage        error
 	probeAfter    time.Duration
 	resting       bool
+}
+
+func (q *queue) waiting() int { return len(q.timers) + len(q.records) }
+
+func (q *queue) front() *[]*line {
+	if len(q.timers) > 0 {
+		return &q.timers
+	}
+	return &q.records
+}
+
+func (q *queue) pop() {
+	from := q.front()
+	(*from)[0] = nil
+	*from = (*from)[1:]
 }
 
 func newCallers(ctx context.Context, function *Function, trouble func(error)) *callers {
@@ -63,8 +79,11 @@ func (c *callers) add(lines []*line) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	for _, l := range lines {
-		q := &c.queues[l.turn[0].target]
-		q.ready = append(q.ready, l)
+		if q := &c.queues[l.turn[0].target]; l.turn[0].due != nil {
+			q.timers = append(q.timers, l)
+		} else {
+			q.records = append(q.records, l)
+		}
 	}
 	for i := range c.queues {
 		c.hire(&c.queues[i])
@@ -83,7 +102,7 @@ func (c *callers) most(q *queue) int {
 }
 
 func (c *callers) hire(q *queue) {
-	for ; q.callers < min(c.most(q), q.busy+len(q.ready)); q.callers++ {
+	for ; q.callers < min(c.most(q), q.busy+q.waiting()); q.callers++ {
 		c.running.Go(func() { c.run(q) })
 	}
 }
@@ -112,8 +131,8 @@ func (c *callers) run(q *queue) {
 func (c *callers) take(q *queue, lines []*line, tasks []*task) ([]*line, []*task) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	for size := 0; len(q.ready) > 0 && q.busy < c.most(q) && c.ctx.Err() == nil; q.ready[0], q.ready = nil, q.ready[1:] {
-		l := q.ready[0]
+	for size := 0; q.waiting() > 0 && q.busy < c.most(q) && c.ctx.Err() == nil; q.pop() {
+		l := (*q.front())[0]
 		if !l.turn[len(l.turn)-1].wanted() {
 			c.returned = append(c.returned, l)
 			c.signal()
@@ -141,7 +160,7 @@ func (c *callers) finish(q *queue, lines []*line, outage error) {
 	q.busy--
 	if outage != nil {
 		// At the back, so that an event that brings the function down is not every probe.
-		q.ready = append(q.ready, lines...)
+		q.records = append(q.records, lines...)
 		c.rest(q, outage)
 		c.signal()
 		return
@@ -151,7 +170,7 @@ func (c *callers) finish(q *queue, lines []*line, outage error) {
 		c.showTrouble()
 		c.hire(q)
 	}
-	if c.draining || len(q.ready) < cap(c.function.slots) {
+	if c.draining || q.waiting() < cap(c.function.slots) {
 		c.signal()
 	} else if len(c.returned) == 0 {
 		c.gather.Reset(gatherTime)

@@ -127,7 +127,7 @@ func (w *worker) Collect(effects *pipeline.Effects, done []*pipeline.Job) (_ []*
 }
 
 func (w *worker) takeDue(effects *pipeline.Effects) error {
-	if _, any := w.lane.NextTime(); !any || w.draining {
+	if _, pending := w.lane.NextTime(); !pending || w.draining {
 		return nil
 	}
 	for now := time.Now(); w.dueTasks < maxDueTasks; w.dueTasks++ {
@@ -145,8 +145,8 @@ func (w *worker) takeDue(effects *pipeline.Effects) error {
 }
 
 func (w *worker) setAlarm() {
-	next, any := w.lane.NextTime()
-	if !any || w.draining || w.dueTasks >= maxDueTasks {
+	next, pending := w.lane.NextTime()
+	if !pending || w.draining || w.dueTasks >= maxDueTasks {
 		return
 	}
 	now := time.Now()
