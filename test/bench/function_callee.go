@@ -31,6 +31,9 @@ type callee struct {
 	keys  int
 	delay time.Duration
 	ended chan error
+	// answer writes the effects of event n, and verify checks them at the end. Both may be nil.
+	answer func(w http.ResponseWriter, n int, body []byte) error
+	verify func() error
 
 	mu       sync.Mutex
 	seen     map[int]bool
@@ -52,7 +55,11 @@ func (c *callee) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	_, id, _ := bytes.Cut(body, []byte(`"id":"`))
 	id, _, _ = bytes.Cut(id, []byte(`"`))
 	n, noID := strconv.Atoi(string(id))
-	time.Sleep(c.delay)
+	if time.Sleep(c.delay); c.answer != nil {
+		if err := c.answer(w, n, body); err != nil {
+			c.end(err)
+		}
+	}
 
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -94,6 +101,9 @@ func measureCalls(ctx context.Context, c *callee, start func(*callee) (job, erro
 		err = ctx.Err()
 	case <-time.After(patience):
 		err = fmt.Errorf("the function did not get %d calls within %s", c.wanted, patience)
+	}
+	if err == nil && c.verify != nil {
+		err = c.verify()
 	}
 	if err != nil {
 		return 0, errors.Join(j.explain(err), j.stop(ctx))

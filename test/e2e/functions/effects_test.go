@@ -8,6 +8,8 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/require"
+
+	"sluice/test/replica"
 )
 
 const traceParent = "00-4bf92f3577b34da6a3ce929d0e0e4736-00f067aa0ba902b7-01"
@@ -100,7 +102,18 @@ func redelivery(w *world) func(*testing.T) {
 		}
 	}).start()
 	w.add("redelivery", f.url()+", attempts: 2, backoff: 0s, redeliver: [200ms, 200ms]", "deadLetter: {topic: @redelivery.dead}")
+	hopeless := newFunction(w.t, f.answer).start()
+	w.add("hopeless", hopeless.url()+", attempts: 1, redeliver: [1ms]")
 	return func(t *testing.T) {
+		w.produce(t, "hopeless", "k", "t", "1")
+		w.await(t, "hopeless", func(p replica.Partition) bool { return p.State == "stopped" })
+		output, err := w.command(t, "skip", w.topic("hopeless"))
+		require.NoError(t, err, output)
+		w.produce(t, "hopeless", "k", "t", "3")
+		w.await(t, "hopeless", func(p replica.Partition) bool {
+			return p.State == "running" && p.Offsets[w.topic("hopeless")+"-0"] == 2
+		})
+
 		w.produce(t, "redelivery", "k", "t", "2")
 		w.produce(t, "redelivery", "k", "t", "1", "tenant", "acme")
 		letter := w.read(t, "redelivery.dead", 1)[0]

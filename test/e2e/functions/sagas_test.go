@@ -30,13 +30,20 @@ spec:
     configuration: {template: "127.0.0.1:{{.Port}}"}
 `
 
+// useSidecar lets sluice invoke apps, whose addresses a Dapr Configuration gives.
+func (w *world) useSidecar(names string) {
+	httpPort := strconv.Itoa(stack.FreePort())
+	w.options.DaprdArgs = []string{"--config", names, "--dapr-http-port", httpPort}
+	w.options.Env = []string{"DAPR_HTTP_PORT=" + httpPort, "DAPR_API_TOKEN=letmein"}
+}
+
 // invoke makes a function the app of the world's sidecar.
 func (w *world) invoke(f *function) (settings string) {
-	config, httpPort := filepath.Join(w.t.TempDir(), "names.yaml"), strconv.Itoa(stack.FreePort())
-	require.NoError(w.t, os.WriteFile(config, []byte(loopbackNames), 0o600))
+	names := filepath.Join(w.t.TempDir(), "names.yaml")
+	require.NoError(w.t, os.WriteFile(names, []byte(loopbackNames), 0o600))
+	w.useSidecar(names)
 	_, appPort, _ := net.SplitHostPort(f.address)
-	w.options.DaprdArgs = []string{"--config", config, "--app-port", appPort, "--dapr-http-port", httpPort}
-	w.options.Env = []string{"DAPR_HTTP_PORT=" + httpPort, "DAPR_API_TOKEN=letmein"}
+	w.options.DaprdArgs = append(w.options.DaprdArgs, "--app-port", appPort)
 	return "appId: sluice, method: call"
 }
 

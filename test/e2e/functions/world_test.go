@@ -36,6 +36,7 @@ type world struct {
 	t             *testing.T
 	name, brokers string
 	client        *kgo.Client
+	components    string
 	pipelines     string
 	options       replica.Options
 	*replica.Replica
@@ -43,6 +44,7 @@ type world struct {
 
 func newWorld(t *testing.T, mode replica.Mode) *world {
 	w := &world{t: t, name: stack.Name(t), brokers: stack.SharedKafka(t).Brokers(), options: replica.Options{Mode: mode}}
+	w.components = replica.Components(mode, w.brokers, w.topic("state"), "")
 	var err error
 	w.client, err = kgo.NewClient(kgo.SeedBrokers(w.brokers), kgo.MetadataMinAge(tick), kgo.ProducerLinger(0))
 	require.NoError(t, err)
@@ -82,9 +84,8 @@ spec:
 }
 
 func (w *world) start() {
-	dir := w.t.TempDir()
 	var err error
-	w.options.Resources, err = replica.WriteResources(dir, replica.Components(w.options.Mode, w.brokers, w.topic("state"), dir)+w.pipelines)
+	w.options.Resources, err = replica.WriteResources(w.t.TempDir(), w.components+w.pipelines)
 	require.NoError(w.t, err)
 	w.Replica, err = replica.Start(w.t.Context(), w.options)
 	require.NoError(w.t, err)

@@ -114,8 +114,14 @@ func (l *Lane) Postpone(ctx context.Context, effects *pipeline.Effects, cause *C
 // Abandon ends the cause's alarm as a bad record.
 func (l *Lane) Abandon(ctx context.Context, effects *pipeline.Effects, cause *Cause, fault error) error {
 	letter := l.Letter(cause)
+	if l.session.StopsAtBadRecord {
+		// The position has passed a redelivered record, so under its own name it could not be skipped.
+		letter.Partition, letter.Offset, letter.Stamp = l.timerPartition(), cause.Alarm.Due, cause.Alarm.ID
+	}
 	return l.change(ctx, effects, cause, func(*change) error { return effects.PutAside(letter.record(fault)) })
 }
+
+func (l *Lane) timerPartition() string { return l.session.Lane + "-timers" }
 
 // Letter gives what deadLetter would get for a cause that has an alarm.
 func (l *Lane) Letter(cause *Cause) Letter {
@@ -123,7 +129,7 @@ func (l *Lane) Letter(cause *Cause) Letter {
 		return again.Letter
 	}
 	return Letter{
-		Name: "timers", Partition: l.session.Lane + "-timers", URI: l.settings.Source, Offset: cause.Alarm.Due, Stamp: cause.Alarm.ID,
+		Name: "timers", Partition: l.timerPartition(), URI: l.settings.Source, Offset: cause.Alarm.Due, Stamp: cause.Alarm.ID,
 		Time: cause.Alarm.Due, Key: cause.Key, Value: cause.Event, ContentType: structured, Headers: cause.Headers,
 	}
 }
