@@ -118,51 +118,40 @@ func (m *mongoArena) fill(ctx context.Context) error {
 	return producer.ProduceSync(ctx, records...).FirstErr()
 }
 
-// measure times the server's own count of updates, from the first on, and then checks every document.
+// measure times from the first document until each partition's last record shows, and then checks every document.
 func (m *mongoArena) measure(ctx context.Context, start func(collection string) (job, error)) (result throughput, err error) {
 	collection := m.database.Collection(m.newName())
-	if err := m.database.CreateCollection(ctx, collection.Name()); err != nil {
-		return result, err
-	}
-	before, err := m.updates(ctx)
-	if err != nil {
-		return result, err
-	}
 	j, err := start(collection.Name())
 	if err != nil {
 		return result, err
 	}
 	defer func() { err = errors.Join(err, j.stop(ctx), collection.Drop(ctx)) }()
-	var (
-		began      time.Time
-		first, now int
-		firstCPU   cpuTimes
-	)
-	for deadline := time.Now().Add(2 * patience); now-before < mongoVersions*m.documents; {
-		if now, err = m.updates(ctx); err == nil && began.IsZero() && now > before {
-			began, first = time.Now(), now
-			firstCPU, err = m.readCPU(j)
+	await := func(least int64, count func() (int64, error)) (n int64, at moment, err error) {
+		for deadline := time.Now().Add(patience); err == nil; err = pause(ctx, 20*time.Millisecond) {
+			if n, err = count(); err != nil || n >= least {
+				break
+			}
+			if time.Now().After(deadline) {
+				return n, at, j.explain(errors.New("the documents do not come"))
+			}
 		}
-		if time.Now().After(deadline) {
-			err = fmt.Errorf("only %d updates came", now-before)
-		}
-		if err = errors.Join(err, pause(ctx, 20*time.Millisecond)); err != nil {
-			return result, j.explain(err)
-		}
+		cpu, cpuErr := m.readCPU(j)
+		return n, moment{at: time.Now(), cpu: cpu}, errors.Join(err, cpuErr)
 	}
-	result.records, result.elapsed = now-first, time.Since(began)
-	lastCPU, cpuErr := m.readCPU(j)
-	result.cpu.add(firstCPU, lastCPU)
+	early, first, err := await(1, func() (int64, error) { return collection.EstimatedDocumentCount(ctx) })
+	if err != nil {
+		return result, err
+	}
+	records := mongoVersions * m.documents
+	lastOnes := bson.M{"_id": bson.M{"$gte": m.documents - partitions}, "n": bson.M{"$gte": records - partitions}}
+	_, last, err := await(partitions, func() (int64, error) { return collection.CountDocuments(ctx, lastOnes) })
+	if err != nil {
+		return result, err
+	}
+	result.records, result.elapsed = records-int(early), last.at.Sub(first.at)
+	result.cpu.add(first.cpu, last.cpu)
 	result.peakMemory, err = j.peakMemory()
-	return result, errors.Join(err, cpuErr, pause(ctx, 200*time.Millisecond), m.check(ctx, collection))
-}
-
-func (m *mongoArena) updates(ctx context.Context) (int, error) {
-	var status struct{ Opcounters struct{ Update int } }
-	err := m.database.RunCommand(ctx, bson.D{
-		{Key: "serverStatus", Value: 1}, {Key: "wiredTiger", Value: 0}, {Key: "metrics", Value: 0}, {Key: "tcmalloc", Value: 0},
-	}).Decode(&status)
-	return status.Opcounters.Update, err
+	return result, errors.Join(err, m.check(ctx, collection))
 }
 
 func (m *mongoArena) check(ctx context.Context, collection *mongo.Collection) error {
