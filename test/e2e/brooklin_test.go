@@ -7,7 +7,6 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strings"
-	"syscall"
 	"testing"
 	"time"
 
@@ -192,8 +191,7 @@ func TestBrooklinsAPI(t *testing.T) {
 	api.act(405, "resume", nil)
 	api.act(200, "pause", `{"force":true}`)
 	api.act(405, "pause", nil)
-	require.NoError(t, r.App.Signal(syscall.SIGTERM))
-	_, err = r.App.Wait(b.ctx)
+	_, err = r.App.Terminate(b.ctx)
 	require.NoError(t, err)
 	api.send(1, "after the pause")
 	require.NoError(t, r.App.Restart())
