@@ -2,7 +2,6 @@ package function
 
 import (
 	"bytes"
-	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -30,9 +29,9 @@ type result struct {
 var byteOrderMark = []byte("\ufeff")
 
 // call gives each task its result, unless there is an outage.
-func (f *Function) call(ctx context.Context, tasks []*task) (outage error) {
+func (f *Function) call(caller *target.Caller, tasks []*task) (outage error) {
 	header, body := f.compose(tasks)
-	answer, err := f.targets[tasks[0].target].Call(ctx, header, body)
+	answer, err := f.targets[tasks[0].target].Call(caller, header, body)
 	if err != nil && !errors.As(err, new(*target.Failure)) {
 		return err
 	}

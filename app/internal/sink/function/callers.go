@@ -6,6 +6,7 @@ import (
 	"sync"
 	"time"
 
+	"sluice/app/internal/sink/function/target"
 	"sluice/components/wait"
 )
 
@@ -108,6 +109,8 @@ func (c *callers) hire(q *queue) {
 }
 
 func (c *callers) run(q *queue) {
+	caller := target.NewCaller(c.ctx)
+	defer caller.Close()
 	var lines []*line
 	var tasks []*task
 	for {
@@ -121,7 +124,7 @@ func (c *callers) run(q *queue) {
 			<-c.function.slots
 			return
 		}
-		outage := c.function.call(c.ctx, tasks)
+		outage := c.function.call(caller, tasks)
 		<-c.function.slots
 		c.finish(q, lines, outage)
 	}

@@ -95,7 +95,8 @@ func (f *Function) addRoute(route config.FunctionRoute, options Options) {
 		f.routes[eventType] = len(f.targets)
 	}
 	f.targets = append(f.targets, target.New(target.Options{
-		Locate: locate, DaprAppID: route.AppID, TLS: options.TLS, Timeout: f.settings.Timeout, Parallelism: f.settings.Parallelism,
+		Locate: locate, DaprAppID: route.AppID, Header: f.usualHeader(),
+		TLS: options.TLS, Timeout: f.settings.Timeout, Parallelism: f.settings.Parallelism,
 	}))
 }
 

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
-	"maps"
 	"net/http"
 	"strconv"
 
@@ -26,13 +25,7 @@ type request struct {
 	attempt int
 }
 
-var (
-	eventType = []string{cloudevent.ContentType}
-	batchType = []string{"application/cloudevents-batch+json"}
-	jsonType  = []string{"application/json"}
-	wantReply = []string{"reply"}
-	firstTry  = []string{"1"}
-)
+const attemptHeader = "Sluice-Attempt"
 
 // missingSagaError says that an event belongs to a saga that is not open.
 type missingSagaError struct{ id, eventType string }
@@ -91,40 +84,49 @@ func (w *worker) prepareSaga(t *task) error {
 	return nil
 }
 
-// compose gives the header and body of the call for some tasks.
-func (f *Function) compose(tasks []*task) (http.Header, []byte) {
-	first := tasks[0]
-	header, body := http.Header{"Sluice-Attempt": firstTry}, first.body
-	if first.attempt > 1 {
-		header["Sluice-Attempt"] = []string{strconv.Itoa(first.attempt)}
-	}
+// usualHeader is that of a first attempt.
+func (f *Function) usualHeader() http.Header {
+	header := http.Header{attemptHeader: {"1"}}
 	switch {
-	case first.header != nil:
-		maps.Copy(header, first.header)
 	case f.effects.Sagas:
-		header["Content-Type"] = jsonType
+		header.Set("Content-Type", "application/json")
 	case f.settings.Batch > 1:
-		header["Content-Type"] = batchType
-	default:
-		header["Content-Type"] = eventType
+		header.Set("Content-Type", "application/cloudevents-batch+json")
+	case f.settings.Format == "cloudevents":
+		header.Set("Content-Type", cloudevent.ContentType)
+	}
+	if f.settings.Output != nil && f.settings.Batch == 1 {
+		header.Set("Prefer", "reply")
+	}
+	return header
+}
+
+// compose gives the body of the call for some tasks, and the headers that differ from the usual, if any.
+func (f *Function) compose(tasks []*task) (header http.Header, body []byte) {
+	first := tasks[0]
+	header = first.header
+	set := func(name, value string) {
+		if header == nil {
+			header = http.Header{}
+		}
+		header.Set(name, value)
+	}
+	if first.attempt > 1 {
+		set(attemptHeader, strconv.Itoa(first.attempt))
 	}
 	if f.settings.Batch > 1 {
-		body = nil
 		for _, t := range tasks {
 			body = append(append(body, ','), t.body...)
 		}
 		body[0] = '['
 		return header, append(body, ']')
 	}
-	if f.settings.Output != nil {
-		header["Prefer"] = wantReply
-	}
 	if event := first.cause.Event; bytes.Contains(event, []byte(`"traceparent"`)) {
 		for _, name := range []string{"traceparent", "tracestate"} {
 			if value := event.Attribute(name); value != "" {
-				header.Set(name, value)
+				set(name, value)
 			}
 		}
 	}
-	return header, body
+	return header, first.body
 }

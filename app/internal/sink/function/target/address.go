@@ -6,6 +6,7 @@ import (
 	"encoding/base64"
 	"errors"
 	"fmt"
+	"maps"
 	"net/http"
 	"net/url"
 	"slices"
@@ -55,6 +56,7 @@ func (t *Target) locate(ctx context.Context, now time.Time) (*address, error) {
 	if err != nil {
 		return nil, err
 	}
+	maps.Copy(found.header, t.options.Header)
 	found.name, found.until = cmp.Or(t.options.DaprAppID, found.name), now.Add(addressLife)
 	t.address.Store(found)
 	return found, nil
@@ -72,6 +74,8 @@ func newAddress(text string, headers map[string]string) (*address, error) {
 		return nil, errors.New("the function's address is not an http or https URL; write one like http://localhost:8080/orders")
 	}
 	a := &address{url: to, name: to.Scheme + "://" + to.Host, header: http.Header{"User-Agent": {"sluice"}}}
+	// It is not sent. It lets net/http repeat a call that met a kept connection as the server closed it.
+	a.header["Idempotency-Key"] = nil
 	a.secrets = []string{to.RequestURI(), to.EscapedPath(), to.Path, to.RawQuery}
 	for _, values := range to.Query() {
 		a.secrets = append(a.secrets, values...)

@@ -11,7 +11,6 @@ import (
 	"maps"
 	"net"
 	"net/http"
-	"net/http/httptrace"
 	"sync/atomic"
 	"time"
 )
@@ -34,7 +33,9 @@ type Options struct {
 	// Locate is asked again now and then, so that rotated secrets are picked up.
 	Locate func(context.Context) (url string, headers map[string]string, err error)
 	// DaprAppID is set if the URL is the sidecar's.
-	DaprAppID   string
+	DaprAppID string
+	// Header is that of every call.
+	Header      http.Header
 	TLS         *tls.Config
 	Timeout     time.Duration
 	Parallelism int
@@ -66,40 +67,34 @@ type Answer struct {
 	TooLarge bool
 }
 
-// Call posts a body, and takes over header. Its error is a *Failure, or else an outage.
+// Call posts a body, with more headers unless more is nil. Its error is a *Failure, or else an outage.
 // It follows no redirect, which would carry the event and credentials elsewhere.
-func (t *Target) Call(ctx context.Context, header http.Header, body []byte) (Answer, error) {
-	now := time.Now()
-	to, err := t.locate(ctx, now)
+func (t *Target) Call(caller *Caller, more http.Header, body []byte) (Answer, error) {
+	ctx := caller.parent
+	to, err := t.locate(ctx, time.Now())
 	if err != nil {
 		return Answer{}, err
 	}
-	maps.Copy(header, to.header)
-	// It is not sent. It lets net/http repeat a call that met a kept connection as the server closed it.
-	if _, given := header["Idempotency-Key"]; !given {
-		header["Idempotency-Key"] = nil
+	header := to.header
+	if more != nil {
+		header = maps.Clone(header)
+		maps.Copy(header, more)
 	}
-	var connected atomic.Bool
-	call, cancel := context.WithDeadline(ctx, now.Add(t.options.Timeout))
-	defer cancel()
-	call = httptrace.WithClientTrace(call, &httptrace.ClientTrace{
-		GetConn: func(string) { connected.Store(false) },
-		GotConn: func(httptrace.GotConnInfo) { connected.Store(true) },
-	})
 	request := http.Request{Method: http.MethodPost, URL: to.url, Host: to.host, Header: header, ContentLength: int64(len(body))}
 	if len(body) > 0 {
 		request.GetBody = func() (io.ReadCloser, error) { return io.NopCloser(bytes.NewReader(body)), nil }
 		request.Body, _ = request.GetBody()
 	}
-	answer, err := t.exchange(request.WithContext(call))
+	answer, err := t.exchange(request.WithContext(caller.begin(t.options.Timeout)))
+	timedOut := caller.end()
 	switch {
 	case err == nil:
 		err = t.judge(to, &answer)
 	case ctx.Err() != nil:
 		err = context.Cause(ctx)
-	case !connected.Load() || isTLSAlert(err) || t.options.DaprAppID != "" && call.Err() == nil:
+	case !caller.connected.Load() || isTLSAlert(err) || t.options.DaprAppID != "" && !timedOut:
 		err = fmt.Errorf("function %s cannot be reached: %s", to.name, to.redact(err.Error()))
-	case call.Err() != nil:
+	case timedOut:
 		err = &Failure{Function: to.name, Problem: fmt.Sprintf("did not answer within its timeout of %s", t.options.Timeout)}
 	default:
 		err = &Failure{Function: to.name, Problem: "broke off the call: " + to.redact(err.Error())}

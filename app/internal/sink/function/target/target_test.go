@@ -35,7 +35,7 @@ func targetAt(t *testing.T, url string, options Options) *Target {
 }
 
 func verdict(ctx context.Context, to *Target) (string, error) {
-	_, err := to.Call(ctx, http.Header{}, []byte("{}"))
+	_, err := to.Call(NewCaller(ctx), nil, []byte("{}"))
 	switch failure, failed := errors.AsType[*Failure](err); {
 	case err == nil:
 		return "done", nil
@@ -110,6 +110,17 @@ func TestOnlyACallThatReachedTheFunctionIsAnAttempt(t *testing.T) {
 	require.Equal(t, "outage", got, "cancelled")
 }
 
+func TestACallerGoesOnAfterATimeout(t *testing.T) {
+	caller := NewCaller(t.Context())
+	defer caller.Close()
+	slow := targetAt(t, serve(t, func(_ http.ResponseWriter, r *http.Request) { <-r.Context().Done() }), Options{Timeout: 50 * time.Millisecond})
+	quick := targetAt(t, serve(t, func(http.ResponseWriter, *http.Request) {}), Options{})
+	for _, to := range []*Target{quick, slow, quick, slow, quick} {
+		_, err := to.Call(caller, nil, nil)
+		require.Equal(t, to == slow, err != nil, err)
+	}
+}
+
 func TestAURLsSecretsStayOutOfErrors(t *testing.T) {
 	url := serve(t, func(w http.ResponseWriter, r *http.Request) {
 		user, password, _ := r.BasicAuth()
@@ -125,7 +136,7 @@ func TestAnEndlessAnswerIsCut(t *testing.T) {
 		for err := error(nil); err == nil; {
 			_, err = w.Write(make([]byte, 64<<10))
 		}
-	}), Options{}).Call(t.Context(), http.Header{}, nil)
+	}), Options{}).Call(NewCaller(t.Context()), nil, nil)
 	require.NoError(t, err)
 	require.True(t, answer.TooLarge)
 }
