@@ -74,9 +74,18 @@ func (c connectAPI) call(method, path string, body any) answer {
 	return a
 }
 
+// settled repeats a request that a real worker refuses while it rebalances.
+func (c connectAPI) settled(method, path string, body any) (a answer) {
+	require.Eventually(c.t, func() bool {
+		a = c.call(method, path, body)
+		return a.code != http.StatusConflict || !strings.Contains(a.text, "rebalance")
+	}, patience, tick)
+	return a
+}
+
 func (c connectAPI) require(code int, method, path string, body any) answer {
 	c.t.Helper()
-	a := c.call(method, path, body)
+	a := c.settled(method, path, body)
 	require.Equal(c.t, code, a.code, "%s %s: %s", method, path, a.text)
 	return a
 }

@@ -4,11 +4,9 @@ import (
 	"fmt"
 	"maps"
 	"net"
-	"net/http"
 	"os"
 	"reflect"
 	"slices"
-	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -142,10 +140,7 @@ func (b *bridge) checkParity(ours, theirs connectAPI) {
 			continue
 		}
 		got = ours.call(r.method, r.path, r.body)
-		require.Eventually(b.t, func() bool {
-			want = theirs.call(r.method, r.path, r.body)
-			return want.code != http.StatusConflict || !strings.Contains(want.text, "rebalance")
-		}, patience, tick)
+		want = theirs.settled(r.method, r.path, r.body)
 		compare(b.t)
 	}
 }
@@ -182,11 +177,21 @@ func withoutWorker(body any) any {
 	return body
 }
 
-func TestTheAPIAnswersAsKafkaConnectDoes(t *testing.T) {
+// A real worker is costly, so these share one. The script comes first, since it lists all connectors.
+func TestBesideKafkaConnect(t *testing.T) {
 	t.Parallel()
-	b := newBridge(t)
-	_, theirs := b.runRealWorker("offset.flush.interval.ms=200")
-	_, ours := b.runWorker(replica.Options{Mode: replica.Embedded, Env: []string{"SLUICE_TOKEN=" + adminToken}})
-	ours.token = adminToken
-	b.checkParity(ours, theirs)
+	worker, _ := newBridge(t).runRealWorker("offset.flush.interval.ms=200")
+	t.Run("the API answers alike", func(t *testing.T) {
+		b := newBridge(t)
+		_, ours := b.runWorker(replica.Options{Mode: replica.Embedded, Env: []string{"SLUICE_TOKEN=" + adminToken}})
+		ours.token = adminToken
+		b.checkParity(ours, connectAPI{bridge: b, url: worker.URL})
+	})
+	for name, move := range map[string]func(*bridge, connectAPI){"a bridge moves over and back": (*bridge).moveBridge, "a sink moves over and back": (*bridge).moveSink} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			b := newBridge(t)
+			move(b, connectAPI{bridge: b, url: worker.URL})
+		})
+	}
 }

@@ -42,7 +42,7 @@ exactly once. It runs as a Dapr app or on its own, from one folder of YAML.`,
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
 		return fmt.Errorf("%w; see %s --help", err, cmd.CommandPath())
 	})
-	root.AddCommand(newRunCommand(), newComponentsCommand(), newCheckCommand(), newSendCommand(), newVersionCommand())
+	root.AddCommand(newRunCommand(), newComponentsCommand(), newCheckCommand(), newSendCommand(), newVersionCommand(), newImportCommand())
 	root.AddCommand(slices.Concat(setupCommands(), operatorCommands(), topicCommands(), sagaCommands())...)
 	completePipelines(root)
 	return root

@@ -13,7 +13,8 @@ import (
 const placeHelp = "an offset, an RFC 3339 time, first or end"
 
 func newOffsetsCommand() *cobra.Command {
-	return commandGroup("offsets", "Read or set the stored positions", newOffsetsGetCommand(), newOffsetsSetCommand())
+	return commandGroup("offsets", "Read, set or hand over the stored positions",
+		newOffsetsGetCommand(), newOffsetsSetCommand(), newOffsetsImportCommand(), newOffsetsExportCommand())
 }
 
 // commandGroup fails for an unknown subcommand, where cobra would print the help and succeed.

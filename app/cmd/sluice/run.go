@@ -23,18 +23,23 @@ type runFlags struct {
 	connectFlags
 	brooklinFlags
 	embedded, untilEnd bool
+	pauseNew           bool
 	appIDGiven         bool
 }
 
 func newRunCommand() *cobra.Command {
 	var flags runFlags
 	cmd := &cobra.Command{
-		Use:   "run",
+		Use:   "run [CONNECTOR-FILE...]",
 		Short: "Run every Pipeline in a folder",
 		Long: `Run every Pipeline in a folder until SIGTERM or Ctrl-C, which commits what has been read.
 
 With DAPR_GRPC_PORT or DAPR_GRPC_ENDPOINT set, as under "dapr run" or in a pod, sluice uses that
 sidecar. Otherwise it loads the same components into its own process.
+
+With --worker, sluice needs no YAML: brokers, security, converters, config providers and the
+listener come from Kafka Connect's worker file. Each CONNECTOR-FILE, of JSON or properties, creates
+or replaces a connector. See docs/migration.md.
 
 The listener serves the dashboard at /ui, /metrics, the operator's API, and the REST APIs of
 Kafka Connect and Brooklin. Beyond loopback, all but health and metrics needs a token.
@@ -43,10 +48,13 @@ GET /healthz answers 200 while the process is alive. GET /readyz answers 200 onl
 partition is starting, retrying or stopped.`,
 		Example: `  sluice run
   sluice run --resources-path /etc/sluice --listen 0.0.0.0:8083 --log-format json
-  sluice run --until-end`,
-		Args: cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error {
+  sluice run --until-end
+  sluice run --worker connect-distributed.properties orders.json`,
+		RunE: func(cmd *cobra.Command, files []string) error {
 			flags.appIDGiven = cmd.Flags().Changed("app-id") || os.Getenv("APP_ID") != ""
+			if err := flags.readConnectFiles(cmd, files); err != nil {
+				return err
+			}
 			err := flags.run(cmd.Context())
 			if cmd.Context().Err() != nil && !flags.untilEnd {
 				return nil
@@ -59,6 +67,7 @@ partition is starting, retrying or stopped.`,
 	flags.connectFlags.register(cmd)
 	flags.brooklinFlags.register(cmd)
 	cmd.Flags().BoolVar(&flags.embedded, "embedded", false, "load the components in this process even if there is a sidecar")
+	cmd.Flags().BoolVar(&flags.pauseNew, "pause-new", false, "begin paused each Pipeline that has no stored position and each connector file that is new, so that offsets can be imported first")
 	cmd.Flags().BoolVar(&flags.untilEnd, "until-end", false, "exit once all that the sources hold now is committed, waiting out outages; exit 1 if a partition stops")
 	return cmd
 }
@@ -76,7 +85,7 @@ type app struct {
 // feature starts one part of a running sluice. It may give a function that ends it, once the pipelines have drained.
 type feature func(ctx context.Context, a *app) (stop func(), err error)
 
-var features = []feature{startOperator, startSagas, startTelemetry, startDashboard, startFiles, startBrooklin, startConnect}
+var features = []feature{startOperator, startHandovers, startSagas, startTelemetry, startDashboard, startFiles, startBrooklin, startConnect}
 
 func (f *runFlags) run(ctx context.Context) error {
 	server, err := f.listen()
@@ -119,6 +128,10 @@ func (f *runFlags) run(ctx context.Context) error {
 }
 
 func (f *runFlags) openRuntime(ctx context.Context) (_ *config.Resources, _ dapr.Runtime, mode string, _ error) {
+	if f.workerFile != nil {
+		resources, err := f.workerFile.Resources(f.appID)
+		return resources, dapr.NewEmbedded(resources, f.appID, slog.Default()), "embedded", err
+	}
 	endpoint := dapr.SidecarEndpoint()
 	resources, err := f.load()
 	if f.embedded || endpoint == "" {

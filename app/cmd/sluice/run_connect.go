@@ -1,9 +1,10 @@
 package main
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
-	"regexp"
 	"strings"
 	"sync"
 	"time"
@@ -23,6 +24,10 @@ import (
 type connectFlags struct {
 	pubsub, state            string
 	allowedPaths, allowedEnv []string
+	workerPath               string
+
+	workerFile *connect.WorkerFile // nil without --worker
+	connectors []connect.Connector
 }
 
 func (f *connectFlags) register(cmd *cobra.Command) {
@@ -30,6 +35,10 @@ func (f *connectFlags) register(cmd *cobra.Command) {
 	cmd.Flags().StringVar(&f.state, "connect-state", "", "the state `Component` of connectors and datastreams; by default the folder's only one")
 	cmd.Flags().StringArrayVar(&f.allowedPaths, "allow-path", nil, "a `folder` or file that a config sent over REST may read; may be repeated")
 	cmd.Flags().StringArrayVar(&f.allowedEnv, "allow-env", nil, "a `pattern` of the environment variables that a config sent over REST may read; may be repeated")
+	cmd.Flags().StringVar(&f.workerPath, "worker", "", "Kafka Connect's worker `file`, in place of a folder of YAML")
+	for _, other := range []string{"resources-path", "connect-pubsub", "connect-state"} {
+		cmd.MarkFlagsMutuallyExclusive("worker", other)
+	}
 }
 
 // onlyComponent gives the Component that a flag names, or else the folder's only one of its category.
@@ -54,14 +63,37 @@ func (a *app) restDocuments(ctx context.Context) (state string, _ pipeline.Docum
 	return state, documents, err
 }
 
+// readConnectFiles lets flags win over the worker file.
+func (f *runFlags) readConnectFiles(cmd *cobra.Command, files []string) (err error) {
+	if f.connectors, err = connect.ReadConnectors(files); f.workerPath == "" {
+		return err
+	}
+	file, workerErr := connect.ReadWorker(f.workerPath)
+	if err = errors.Join(workerErr, err); err != nil {
+		return err
+	}
+	f.workerFile, f.pubsub, f.state = file, file.PubSub, file.State
+	if !f.appIDGiven {
+		f.appID = file.AppID
+	}
+	if cmd.Flags().Changed("listen") {
+		return nil
+	}
+	address, err := file.Listener()
+	f.address = cmp.Or(address, f.address)
+	return err
+}
+
 func (f *connectFlags) worker() (*connect.Worker, error) {
-	worker := &connect.Worker{Providers: connect.Providers{Paths: f.allowedPaths}}
+	worker := new(connect.Worker)
+	if f.workerFile != nil {
+		worker = &f.workerFile.Worker
+	}
+	worker.Providers.Paths = append(worker.Providers.Paths, f.allowedPaths...)
 	for _, pattern := range f.allowedEnv {
-		allowed, err := regexp.Compile("^(?:" + pattern + ")$")
-		if err != nil {
-			return nil, fmt.Errorf("--allow-env: %w; give a variable's name, or a pattern like RABBIT_.*", err)
+		if err := worker.Providers.AllowEnv(pattern); err != nil {
+			return nil, fmt.Errorf("--allow-env: %w", err)
 		}
-		worker.Providers.Env = append(worker.Providers.Env, allowed)
 	}
 	return worker, nil
 }
@@ -83,8 +115,13 @@ func startConnect(ctx context.Context, a *app) (func(), error) {
 		options.Documents, options.Unusable = nil, fmt.Errorf("connectors cannot run: %w", err)
 	}
 	server := connectapi.New(options)
+	if a.flags.connectors != nil || a.flags.workerFile != nil && a.flags.untilEnd {
+		if err := server.Install(ctx, a.flags.connectors, a.flags.pauseNew); err != nil {
+			return nil, err
+		}
+	}
 	if a.flags.untilEnd {
-		return nil, nil
+		return nil, server.Failures()
 	}
 	for _, pattern := range connectapi.Patterns {
 		a.server.Handle(pattern, server)

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"maps"
+	"slices"
 	"sync"
 	"time"
 
@@ -90,18 +91,17 @@ func (c *Catalog[T]) Sync(ctx context.Context) (map[string]Item[T], error) {
 			err = errors.Join(err, c.pipelines.Apply(ctx, c.Origin(name), nil))
 		}
 	}
-	for name, revision := range revisions {
-		if item := items[name]; item.revision == revision && (item.Failure == nil || time.Since(item.triedAt) < retryPeriod) {
-			continue
-		}
-		switch entry, loadErr := c.shelf.load(ctx, revision); {
-		case loadErr != nil:
-			err = errors.Join(err, loadErr)
-		case entry != nil: // or else it has just been replaced
-			items[name] = c.run(context.WithoutCancel(ctx), name, Item[T]{Entry: *entry, revision: revision, triedAt: time.Now()})
+	due := slices.DeleteFunc(slices.Sorted(maps.Keys(revisions)), func(name string) bool {
+		item := items[name]
+		return item.revision == revisions[name] && (item.Failure == nil || time.Since(item.triedAt) < retryPeriod)
+	})
+	entries, loadErr := c.shelf.loadAll(ctx, revisions, due)
+	for i, name := range due {
+		if entries[i] != nil { // or else it could not be read, or has just been replaced
+			items[name] = c.run(context.WithoutCancel(ctx), name, Item[T]{Entry: *entries[i], revision: revisions[name], triedAt: time.Now()})
 		}
 	}
-	return items, err
+	return items, errors.Join(err, loadErr)
 }
 
 // Items gives the entries of the last Sync.
@@ -128,10 +128,15 @@ func (c *Catalog[T]) run(ctx context.Context, name string, item Item[T]) Item[T]
 	return item
 }
 
+// Store is Change for several entries, all or none, but runs nothing before the next Sync.
+func (c *Catalog[T]) Store(ctx context.Context, names []string, change func(name string, old *T) (*T, error)) error {
+	return c.shelf.change(ctx, names, change)
+}
+
 // Change stores what change makes of an entry, and gives the item once this replica runs it. Nil
 // stands for no entry. change is called again if another replica came between.
 func (c *Catalog[T]) Change(ctx context.Context, name string, change func(old *T) (*T, error)) (Item[T], error) {
-	if err := c.shelf.change(ctx, name, change); err != nil {
+	if err := c.Store(ctx, []string{name}, func(_ string, old *T) (*T, error) { return change(old) }); err != nil {
 		return Item[T]{}, err
 	}
 	items, err := c.Sync(ctx)

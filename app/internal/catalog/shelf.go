@@ -4,12 +4,22 @@ import (
 	"context"
 	"crypto/rand"
 	"encoding/json"
+	"errors"
 	"fmt"
+
+	"golang.org/x/sync/errgroup"
 
 	"sluice/app/internal/pipeline"
 )
 
-const formatVersion = 1
+const (
+	formatVersion = 1
+	// callsAtOnce lets the store serve many entries with one read or one transaction.
+	callsAtOnce = 64
+)
+
+// ErrUnchanged is what a change gives to leave an entry as it is.
+var ErrUnchanged = errors.New("unchanged")
 
 // shelf stores each entry under a random revision, and an index from names to revisions. Only the
 // index is polled and compared, so a change is atomic however many entries there are.
@@ -66,41 +76,72 @@ func (s shelf[T]) load(ctx context.Context, revision string) (*T, error) {
 	return decode[T](s.entryKey(revision), stored)
 }
 
-func (s shelf[T]) put(ctx context.Context, revision string, value []byte) error {
-	return s.documents.Update(ctx, s.entryKey(revision), func([]byte) ([]byte, error) { return value, nil })
+func (s shelf[T]) loadAll(ctx context.Context, index map[string]string, names []string) ([]*T, error) {
+	entries := make([]*T, len(names))
+	var group errgroup.Group
+	group.SetLimit(callsAtOnce)
+	for i, name := range names {
+		group.Go(func() (err error) {
+			entries[i], err = s.load(ctx, index[name])
+			return err
+		})
+	}
+	return entries, group.Wait()
 }
 
-func (s shelf[T]) change(ctx context.Context, name string, change func(old *T) (*T, error)) error {
-	// No index names the revision until the end, so each attempt may overwrite it.
-	revision, replaced := rand.Text(), ""
+func (s shelf[T]) putAll(ctx context.Context, byRevision map[string][]byte) error {
+	var group errgroup.Group
+	group.SetLimit(callsAtOnce)
+	for revision, value := range byRevision {
+		group.Go(func() error {
+			return s.documents.Update(ctx, s.entryKey(revision), func([]byte) ([]byte, error) { return value, nil })
+		})
+	}
+	return group.Wait()
+}
+
+// change is atomic for all names. One for which change gives ErrUnchanged keeps its revision.
+func (s shelf[T]) change(ctx context.Context, names []string, change func(name string, old *T) (*T, error)) error {
+	// No index names these revisions until the end, so each attempt may overwrite them.
+	revisions, replaced := make([]string, len(names)), map[string][]byte{}
+	for i := range revisions {
+		revisions[i] = rand.Text()
+	}
 	err := s.documents.Update(ctx, s.indexKey(), func(stored []byte) ([]byte, error) {
 		index, err := s.decodeIndex(stored)
 		if err != nil {
 			return nil, err
 		}
-		replaced = index[name]
-		old, err := s.load(ctx, replaced)
+		clear(replaced)
+		olds, err := s.loadAll(ctx, index, names)
 		if err != nil {
 			return nil, err
 		}
-		entry, err := change(old)
-		if err != nil {
-			return nil, err
-		}
-		if delete(index, name); entry != nil {
-			value, err := encode(entry)
-			if err == nil {
-				index[name], err = revision, s.put(ctx, revision, value)
+		added := map[string][]byte{}
+		for i, name := range names {
+			entry, err := change(name, olds[i])
+			if errors.Is(err, ErrUnchanged) {
+				continue
+			}
+			if index[name] != "" {
+				replaced[index[name]] = nil
+			}
+			if delete(index, name); err == nil && entry != nil {
+				index[name] = revisions[i]
+				added[revisions[i]], err = encode(entry)
 			}
 			if err != nil {
 				return nil, err
 			}
 		}
+		if err := s.putAll(ctx, added); err != nil {
+			return nil, err
+		}
 		return encode(index)
 	})
-	if err != nil || replaced == "" {
+	if err != nil {
 		return err
 	}
-	// It may hold secrets.
-	return s.put(ctx, replaced, nil)
+	// They may hold secrets.
+	return s.putAll(ctx, replaced)
 }

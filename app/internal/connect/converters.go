@@ -1,6 +1,7 @@
 package connect
 
 import (
+	"maps"
 	"slices"
 	"strings"
 
@@ -53,23 +54,21 @@ func converterPlugins() (plugins []Plugin) {
 	return append(plugins, headers...)
 }
 
-// inheritConverters gives a connector that names no converter the worker's, with the worker's options only.
-func (w *Worker) inheritConverters(to Config) {
-	for _, converter := range []string{"key.converter", "value.converter", "header.converter"} {
-		if _, named := to[converter]; named {
+// inherit gives a connector that names no converter the worker's, with the worker's options only.
+func (w *Worker) inherit(to Config) (inherited map[string]bool) {
+	inherited = map[string]bool{}
+	for _, name := range []string{"key.converter", "value.converter", "header.converter", resetKey} {
+		if _, named := to[name]; named {
 			continue
 		}
-		for key := range to {
-			if strings.HasPrefix(key, converter+".") {
-				delete(to, key)
-			}
-		}
+		maps.DeleteFunc(to, func(key, _ string) bool { return strings.HasPrefix(key, name+".") })
 		for key, value := range w.Defaults {
-			if key == converter || strings.HasPrefix(key, converter+".") {
-				to[key] = value
+			if key == name || strings.HasPrefix(key, name+".") {
+				to[key], inherited[key] = value, true
 			}
 		}
 	}
+	return inherited
 }
 
 // codec is the converter of keys or of values. Its format is empty if none is named.
@@ -122,11 +121,16 @@ func (t *translation) writeFormat(to draft.Section, c codec, reading bool) {
 	if c.format == "" {
 		return
 	}
-	if c.isBare() || c.format == config.FormatJSON {
+	if c.isBare() || c.format == config.FormatJSON && reading {
 		to.Set(setting, c.format, key)
 		return
 	}
 	to = to.In(setting)
+	if c.format == config.FormatJSON {
+		// Without its envelope, Connect still writes a date as a count and a decimal as Base64.
+		c.format = config.FormatConnectJSON
+		defer to.Set("envelope", false, c.key("schemas.enable"))
+	}
 	to.Set("type", c.format, key)
 	switch {
 	case c.format != config.FormatConnectJSON:

@@ -32,8 +32,8 @@ func (n *Number) UnmarshalJSON(data []byte) error {
 		return err
 	}
 	parsed, err := strconv.ParseInt(string(text), 10, 63)
-	if *n = Number(parsed); err != nil || parsed < 0 {
-		return errors.New("an offset is a whole number from 0")
+	if *n = Number(parsed); err != nil || parsed < -1 {
+		return errors.New("an offset is a whole number from 0, or -1 for a source that is to read offset 0")
 	}
 	return nil
 }
@@ -47,10 +47,14 @@ func OffsetsOf(kind string, next map[string]int64) Offsets {
 		case kind == Sink:
 			all = append(all, Offset{map[string]any{"kafka_topic": topic, "kafka_partition": number}, map[string]*Number{"kafka_offset": &offset}})
 		case offset > 0:
-			all = append(all, Offset{map[string]any{"queue": partition}, map[string]*Number{"offset": new(offset - 1)}})
+			all = append(all, sourceOffset(partition, next[partition]))
 		}
 	}
 	return Offsets{all}
+}
+
+func sourceOffset(stream string, next int64) Offset {
+	return Offset{map[string]any{"queue": stream}, map[string]*Number{"offset": new(Number(next - 1))}}
 }
 
 // Next gives the next offset of each partition, or nil for one that is to be reset.

@@ -44,6 +44,16 @@ func (p *Providers) kind(alias string) string {
 	return p.Kinds[alias]
 }
 
+// AllowEnv adds a pattern to Env.
+func (p *Providers) AllowEnv(pattern string) error {
+	allowed, err := regexp.Compile("^(?:" + pattern + ")$")
+	if err != nil {
+		return fmt.Errorf("%w; give a variable's name, or a pattern like RABBIT_.*", err)
+	}
+	p.Env = append(p.Env, allowed)
+	return nil
+}
+
 // IsReference reports whether a value is nothing but one reference.
 func (p *Providers) IsReference(value string) bool {
 	match := reference.FindStringSubmatch(value)

@@ -83,9 +83,12 @@ func translateRabbitSource(t *translation, v values) {
 	copyTo(sink, "format", v, "sluice.format")
 	t.sourceConverters(source, sink, r.text("message.format"))
 	for _, names := range [][2]string{{"partitions", "partitions"}, {"replicationFactor", "replication.factor"}} {
-		if name := "topic.creation.default." + names[1]; v.text(name) != "-1" {
+		if name := "topic.creation.default." + names[1]; v.text(name) != "-1" && !t.worker.NoTopicCreation {
 			copyTo(sink.In("createTopic"), names[0], v, name)
 		}
+	}
+	if t.worker.NoTopicCreation {
+		sink.Set("createTopic", false, "")
 	}
 	if r.text("error.handling") == "skip" || v.text("errors.tolerance") == "all" {
 		t.Set("onBadRecord", "skip", "")

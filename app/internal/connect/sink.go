@@ -4,12 +4,14 @@ import "cmp"
 
 // This file holds what Connect does for any sink.
 
+const resetKey = "consumer.override.auto.offset.reset"
+
 func sinkKeys() []Key {
 	return []Key{
 		list("topics", "The topics to read.").or(""),
 		text("topics.regex", "In place of topics, a regular expression for them.").or(""),
 		text("consumer.override.group.id", "The consumer group; by default connect- and the connector's name."),
-		word("consumer.override.auto.offset.reset", "earliest,latest", "Where to begin while neither sluice nor the group has an offset."),
+		word(resetKey, "earliest,latest", "Where to begin while neither sluice nor the group has an offset."),
 		text("errors.deadletterqueue.topic.name", "With errors.tolerance=all, the topic that gets bad records.").or(""),
 		number("errors.deadletterqueue.topic.replication.factor", -1, -1, 1<<15-1, "For creating that topic; -1 for the broker's default."),
 		flag("errors.deadletterqueue.context.headers.enable", false, "Whether dead letters get the __connect.errors.* headers."),
@@ -23,7 +25,7 @@ func Group(config Config) string {
 
 func (t *translation) kafkaSource() {
 	v, source := t.all, t.In("source").In("kafka")
-	source.Set("component", t.worker.PubSub, "")
+	source.Set("component", cmp.Or(t.worker.Consumer, t.worker.PubSub), "")
 	switch topics := v.list("topics"); {
 	case (len(topics) == 0) == (v.text("topics.regex") == ""):
 		v.fail("topics", "a sink needs exactly one of topics and topics.regex")
@@ -33,7 +35,7 @@ func (t *translation) kafkaSource() {
 		copyTo(source, "pattern", v, "topics.regex")
 	}
 	source.Set("group", Group(v.config), "consumer.override.group.id")
-	if v.text("consumer.override.auto.offset.reset") == "latest" {
+	if v.text(resetKey) == "latest" {
 		source.Set("start", "next", "")
 	}
 	t.writeFormat(source, t.key, true)
@@ -48,6 +50,7 @@ func (t *translation) sinkErrors() {
 		t.Set("onBadRecord", "skip", "")
 	default:
 		to := t.In("deadLetter")
+		to.Set("component", t.worker.PubSub, "")
 		copyTo(to, "topic", queue, "topic.name")
 		if queue.text("topic.replication.factor") != "-1" {
 			copyTo(to.In("createTopic"), "replicationFactor", queue, "topic.replication.factor")

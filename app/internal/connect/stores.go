@@ -21,7 +21,7 @@ func (t *translation) writeStores(to draft.Section, v values, file string) (writ
 		if v.text(file) == "" {
 			continue
 		}
-		path, err := t.worker.Providers.Allow(v.text(file), t.trusted)
+		path, err := t.worker.Providers.Allow(v.text(file), t.trusted(v.key(file)))
 		if err != nil {
 			v.fail(file, "%v", err)
 		}

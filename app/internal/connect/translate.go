@@ -16,9 +16,12 @@ import (
 type Worker struct {
 	// PubSub and State name Components.
 	PubSub, State string
-	// Defaults hold the converters, with their options, of a connector that names none.
-	Defaults  Config
-	Providers Providers
+	// Consumer, unless it is empty, names the Component that sinks read with.
+	Consumer string
+	// Defaults are the operator's own, for a connector that names no converter or no auto.offset.reset.
+	Defaults        Config
+	Providers       Providers
+	NoTopicCreation bool
 }
 
 const (
@@ -27,17 +30,21 @@ const (
 	tasksKey = "tasks.max"
 )
 
-var commonKeys = []Key{
-	text(nameKey, "The connector's name.").required(),
-	text(classKey, "The connector's class.").required(),
-	number(tasksKey, 1, 1, maxInt, "How many tasks the status shows. Partitions run side by side whatever it says."),
+var converterKeys = []Key{
 	class("key.converter", "How keys are written or read."),
 	class("value.converter", "How values are written or read."),
 	class("header.converter", "Headers are passed on as text, so this may only be a converter that does the same."),
+}
+
+var commonKeys = slices.Concat([]Key{
+	text(nameKey, "The connector's name.").required(),
+	text(classKey, "The connector's class.").required(),
+	number(tasksKey, 1, 1, maxInt, "How many tasks the status shows. Partitions run side by side whatever it says."),
+}, converterKeys, []Key{
 	list("transforms", "The aliases of the transforms, in order.").or(""),
 	list("predicates", "The aliases of the predicates.").or(""),
 	word("config.action.reload", "restart,none", "References are resolved again when the connector is restarted."),
-}
+})
 
 var errorKeys = []Key{
 	word("errors.tolerance", "none,all", "Whether a bad record stops its partition, or is put aside or skipped."),
@@ -52,8 +59,8 @@ type translation struct {
 	*draft.Draft
 	worker *Worker
 	all    values
-	// trusted configs come from the operator's own files.
-	trusted    bool
+	// trusted tells the keys that come from the operator's own files.
+	trusted    func(key string) bool
 	key, value codec
 	// conditions write the predicates, by the prefix of their keys.
 	conditions map[string]func(draft.Section)
@@ -75,15 +82,17 @@ func (w *Worker) Translate(given Config, trusted bool) (*Translation, error) {
 	}
 	result := &Translation{Plugin: plugin, Report: Report{Values: maps.Clone(given), Errors: map[string][]string{}}}
 	v := values{Report: &result.Report, config: Config{}, parsed: map[string]string{}}
-	for key, value := range given {
-		if v.config[key], err = w.Providers.Resolve(value, trusted); err != nil {
+	all := maps.Clone(given)
+	inherited := w.inherit(all)
+	isTrusted := func(key string) bool { return trusted || inherited[key] }
+	for key, value := range all {
+		if v.config[key], err = w.Providers.Resolve(value, isTrusted(key)); err != nil {
 			v.fail(key, "%v", err)
 		}
 	}
-	w.inheritConverters(v.config)
 	v.read("Common", commonKeys).read("Error Handling", errorKeys).read(plugin.Type, plugin.Keys)
 
-	t := &translation{Draft: draft.Pipeline(v.text(nameKey)), worker: w, all: v, trusted: trusted, conditions: map[string]func(draft.Section){}}
+	t := &translation{Draft: draft.Pipeline(v.text(nameKey)), worker: w, all: v, trusted: isTrusted, conditions: map[string]func(draft.Section){}}
 	t.readConverters()
 	plugin.translate(t, v)
 	t.In("state").Set("component", w.State, "")

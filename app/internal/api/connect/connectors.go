@@ -208,16 +208,6 @@ func (s *Server) patch(r *http.Request) (any, error) {
 	return s.info(r, c), err
 }
 
-// Install creates or replaces a connector from the operator's own file.
-func (s *Server) Install(ctx context.Context, config connect.Config) error {
-	name := strings.TrimSpace(config["name"])
-	_, err := s.change(ctx, name, func(old *connector) (*connector, error) {
-		c := &connector{Config: maps.Clone(config), Stopped: old != nil && old.Stopped, Trusted: true}
-		return c, s.admit(ctx, name, c)
-	})
-	return err
-}
-
 // remove keeps the positions, as Connect does.
 func (s *Server) remove(r *http.Request) (any, error) {
 	return s.read(func(r *http.Request, c item) (any, error) {

@@ -17,9 +17,9 @@ import (
 )
 
 const (
-	running    = "RUNNING"
-	paused     = "PAUSED"
-	stopped    = "STOPPED"
+	running    = connect.Running
+	paused     = connect.Paused
+	stopped    = connect.Stopped
 	failed     = "FAILED"
 	restarting = "RESTARTING"
 	unassigned = "UNASSIGNED"
