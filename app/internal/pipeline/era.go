@@ -11,13 +11,18 @@ import (
 // An era is a stretch in which a partition's position has moved only by reading. Within one, an
 // offset that comes again is a replay. After a rewind, a reset or a gap it is a record to write anew.
 const (
-	eraPrefix = "era/"
-	eraFormat = `{"version":1,"era":%q}`
+	laneEraKey = "era"
+	eraPrefix  = laneEraKey + "/"
+	eraFormat  = `{"version":1,"era":%q}`
 )
 
 func beginEra(effects *Effects, state State, partition string) {
+	key := eraPrefix + partition
+	if partition == everyPartition {
+		key = laneEraKey
+	}
 	if state != nil {
-		effects.set([]byte(eraPrefix+partition), fmt.Appendf(nil, eraFormat, rand.Text()))
+		effects.set([]byte(key), fmt.Appendf(nil, eraFormat, rand.Text()))
 	}
 }
 
@@ -29,17 +34,19 @@ func (e Eras) Of(partition string) string { return e[everyPartition] + e[partiti
 
 // LoadEras begins a lane's first era if need be, through commit, which is Session.Commit.
 func LoadEras(ctx context.Context, state State, commit func(context.Context, func(*Effects) error) error) (Eras, error) {
-	eras := Eras{}
-	err := state.Scan(ctx, eraPrefix, func(key string, value []byte) error {
+	lane, err := state.Get(ctx, laneEraKey)
+	if err == nil && len(lane) == 0 {
+		lane = fmt.Appendf(nil, eraFormat, rand.Text())
+		err = commit(ctx, func(effects *Effects) error { return effects.Set([]byte(laneEraKey), lane) })
+	}
+	if err != nil {
+		return nil, err
+	}
+	eras := Eras{everyPartition: string(lane)}
+	return eras, state.Scan(ctx, eraPrefix, func(key string, value []byte) error {
 		eras[key[len(eraPrefix):]] = string(value)
 		return nil
 	})
-	if err != nil || eras[everyPartition] != "" {
-		return eras, err
-	}
-	first := fmt.Appendf(nil, eraFormat, rand.Text())
-	eras[everyPartition] = string(first)
-	return eras, commit(ctx, func(effects *Effects) error { return effects.Set([]byte(eraPrefix), first) })
 }
 
 // commitAt gives Session.Commit for a session that has read nothing beyond position.

@@ -2,12 +2,14 @@ package sinks
 
 import (
 	"fmt"
+	"strings"
 	"testing"
 	"time"
 
 	"github.com/stretchr/testify/require"
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"sluice/test/proxy"
 	"sluice/test/replica"
 	"sluice/test/stack"
 )
@@ -47,4 +49,29 @@ func TestTheStreamExampleKeepsRecordsOnARoundTrip(t *testing.T) {
 	// The broker has seen these offsets, and must not drop them.
 	w.command("", "offsets", "set", w.name, "--to", "2", "--server", r.URL)
 	requireBack(sent[2:])
+}
+
+// The first run publishes a record, and dies before it can commit that.
+func TestAReplayAddsNothingToTheStream(t *testing.T) {
+	w, rabbit, between := newWorld(t), stack.SharedRabbitMQ(t), proxy.New()
+	defer between.Close()
+	address, held, release := between.Hold(rabbit.StreamAddr(), "in doubt")
+	defer release()
+	pipeline := w.example("kafka-to-stream", "shop.invoices", w.name, "invoices-to-stream", w.name, "localhost:5552", address)
+	w.produce(&kgo.Record{Value: []byte("in doubt")})
+	first := w.start(replica.Embedded, pipeline)
+	select {
+	case <-held:
+	case <-w.ctx.Done():
+		t.Fatal("nothing was published")
+	}
+	first.App.Kill()
+	release()
+
+	// Another group spares the wait for the dead member.
+	w.produce(&kgo.Record{Value: []byte("next")})
+	w.start(replica.Embedded, strings.Replace(pipeline, "topics:", "group: "+w.name+", topics:", 1)+replica.Pipeline(w.name+"-back",
+		fmt.Sprintf("addresses: [%q], streams: [%s]", rabbit.StreamAddr(), w.name), "topic: "+w.name+".back, format: raw, createTopic: {partitions: 1}"))
+	back := w.consume(w.name+".back", 2)
+	require.Equal(t, []string{"in doubt", "next"}, []string{string(back[0].Value), string(back[1].Value)})
 }
