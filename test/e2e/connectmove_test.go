@@ -134,7 +134,7 @@ func (b *bridge) moveSink(theirs connectAPI) {
 	theirs.await(path+"/offsets", `"kafka_offset":3`)
 
 	b.resources = filepath.Join(b.dir, "imported")
-	write := []string{"import", "connect", "--connect", theirs.url, "--connector", b.name, "--worker", b.workerFile("cluster", ""), "--dir", b.resources}
+	write := []string{"import", "connect", "--server", theirs.url, "--connector", b.name, "--worker", b.workerFile("cluster", ""), "--dir", b.resources}
 	b.sluice(0, write...)
 	require.Contains(b.t, b.sluice(1, write...), "exists, so nothing was written")
 	b.sluice(0, "check", "--resources-path", b.resources)

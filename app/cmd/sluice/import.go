@@ -13,7 +13,7 @@ import (
 )
 
 func newImportCommand() *cobra.Command {
-	return commandGroup("import", "Write Pipeline YAML from another tool's definitions", newImportConnectCommand())
+	return commandGroup("import", "Write Pipeline YAML from another tool's definitions", newImportConnectCommand(), newImportBrooklinCommand())
 }
 
 type importConnectFlags struct {
@@ -25,7 +25,7 @@ type importConnectFlags struct {
 func newImportConnectCommand() *cobra.Command {
 	var flags importConnectFlags
 	cmd := &cobra.Command{
-		Use:   "connect (CONNECTOR-FILE... | --connect URL)",
+		Use:   "connect (CONNECTOR-FILE... | --server URL)",
 		Short: "Write Kafka Connect's connectors as Pipelines",
 		Long: `Write a Pipeline for each connector, from files of JSON or properties or from a running Connect.
 With --worker it also writes the Components, and applies the worker's converters and config providers.
@@ -33,11 +33,11 @@ With --worker it also writes the Components, and applies the worker's converters
 ${env:NAME} becomes an envRef and ${directory:DIR:FILE} a fileRef. Any other secret becomes a new
 variable, which standard error names. It writes nothing unless it can write all, and never overwrites.`,
 		Example: `  sluice import connect orders.json
-  sluice import connect --connect http://connect:8083 --worker connect-distributed.properties --dir components`,
+  sluice import connect --server http://connect:8083 --worker connect-distributed.properties --dir components`,
 		RunE: flags.run,
 	}
-	cmd.Flags().StringVar(&flags.server, "connect", "", connectFlagHelp)
-	cmd.Flags().StringArrayVar(&flags.names, "connector", nil, "with --connect, only the connector of this `name`; may be repeated")
+	cmd.Flags().StringVar(&flags.server, "server", "", connectFlagHelp)
+	cmd.Flags().StringArrayVar(&flags.names, "connector", nil, "with --server, only the connector of this `name`; may be repeated")
 	cmd.Flags().StringVar(&flags.worker, "worker", "", "Kafka Connect's worker `file`")
 	cmd.Flags().StringVar(&flags.dir, "dir", "", "write files into this `folder`, not to standard output")
 	cmd.Flags().StringVar(&flags.PubSub, "pubsub", connect.PubSubName, "without --worker, the pubsub `Component` to use")
@@ -50,7 +50,7 @@ variable, which standard error names. It writes nothing unless it can write all,
 
 func (f *importConnectFlags) run(cmd *cobra.Command, files []string) error {
 	if len(files) > 0 && (f.server != "" || f.names != nil) || len(files) == 0 && f.server == "" && f.worker == "" {
-		return errors.New("name either connector files, or a running Connect with --connect; see " + cmd.CommandPath() + " --help")
+		return errors.New("name either connector files, or a running Connect with --server; see " + cmd.CommandPath() + " --help")
 	}
 	connectors, err := connect.ReadConnectors(files)
 	if f.server != "" {
@@ -67,7 +67,7 @@ func (f *importConnectFlags) run(cmd *cobra.Command, files []string) error {
 		documents, err = f.Documents(cmd.Context(), connectors)
 	}
 	if err == nil && documents == nil {
-		err = errors.New("that Connect has no connector; check --connect")
+		err = errors.New("that Connect has no connector; check --server")
 	}
 	if err == nil {
 		err = f.write(cmd, documents)

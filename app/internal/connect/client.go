@@ -36,7 +36,7 @@ func NewClient(address, login string) (*Client, error) {
 	}
 	base, err := url.Parse(address)
 	if err != nil || base.Host == "" || base.Scheme != "http" && base.Scheme != "https" {
-		return nil, errors.New("--connect is not an HTTP URL; write one like http://connect:8083")
+		return nil, errors.New("the address of Connect is not an HTTP URL; write one like http://connect:8083")
 	}
 	if user, password, found := strings.Cut(strings.TrimSpace(login), ":"); found {
 		base.User = url.UserPassword(user, password)
@@ -60,7 +60,7 @@ func (c *Client) call(ctx context.Context, method, path string, body, answer any
 	req.Header.Set("Content-Type", "application/json")
 	resp, err := http.DefaultClient.Do(req)
 	if err != nil {
-		return fmt.Errorf("no answer from Connect at %s: %w; check --connect", c.base.Host, cmp.Or(errors.Unwrap(err), err))
+		return fmt.Errorf("no answer from Connect at %s: %w; check its URL", c.base.Host, cmp.Or(errors.Unwrap(err), err))
 	}
 	defer resp.Body.Close()
 	decoder := json.NewDecoder(io.LimitReader(resp.Body, maxAnswerBytes))
@@ -70,7 +70,7 @@ func (c *Client) call(ctx context.Context, method, path string, body, answer any
 		return fmt.Errorf("%s %s: Connect at %s answered %d: %.500q", method, path, c.base.Host, resp.StatusCode, cmp.Or(failure.Message, http.StatusText(resp.StatusCode)))
 	}
 	if err := decoder.Decode(answer); err != nil {
-		return fmt.Errorf("%s %s: the answer is not Connect's: %w; check --connect", method, path, err)
+		return fmt.Errorf("%s %s: the answer is not Connect's: %w; check its URL", method, path, err)
 	}
 	return nil
 }
