@@ -29,6 +29,8 @@ const (
 	layoutKey    = ownKeyPrefix + "partitions"
 	barrierKey   = ownKeyPrefix + "barrier"
 
+	ownETag = "-"
+
 	// absent is the ETag of a key that has no value.
 	absent = ""
 )

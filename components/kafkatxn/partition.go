@@ -11,6 +11,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 	"golang.org/x/sync/semaphore"
+
+	"sluice/components/wait"
 )
 
 const (
@@ -73,7 +75,7 @@ func (p *partition) read(ctx context.Context, scope string, findEnd endFinder) (
 			return nil, err
 		}
 		if !moved && !t.settled(scope, end) {
-			if err := pause(ctx, backoff(min(idle, 5))/4); err != nil {
+			if err := wait.For(ctx, backoff(min(idle, 5))/4); err != nil {
 				return nil, fmt.Errorf("waiting for an open transaction of scope %q: %w", scope, err)
 			}
 			idle++

@@ -13,6 +13,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kversion"
 
 	"sluice/components/kafkaconf"
+	"sluice/components/wait"
 )
 
 // producer is a transactional id from taking it until the first error. It makes Kafka's requests
@@ -58,29 +59,27 @@ func retryTimeout(key int16) time.Duration {
 	return requestTimeout
 }
 
-// newProducer shuts out the id's last holder and aborts its open transaction.
-func newProducer(ctx context.Context, settings *kafkaconf.State, txnID string) (*producer, error) {
+func newProducer(settings *kafkaconf.State, txnID string) (*producer, error) {
 	client, err := kgo.NewClient(slices.Concat(quickRetries(), settings.Options(),
 		[]kgo.Opt{kgo.MaxVersions(explicitTransactions()), kgo.RetryTimeoutFn(retryTimeout)})...)
 	if err != nil {
 		return nil, err
 	}
-	p := &producer{client: client, txnID: txnID, timeout: settings.TransactionTimeout, routes: map[string]*route{}, written: map[int32]chan struct{}{}}
+	return &producer{client: client, txnID: txnID, timeout: settings.TransactionTimeout, routes: map[string]*route{}, written: map[int32]chan struct{}{}}, nil
+}
+
+// init shuts out the id's last holder and aborts its open transaction.
+func (p *producer) init(ctx context.Context) error {
 	req := kmsg.NewPtrInitProducerIDRequest()
-	req.TransactionalID, req.TransactionTimeoutMillis = &txnID, int32(p.timeout.Milliseconds())
-	err = whileCoordinatorIsBusy(ctx, func() error {
-		resp, err := req.RequestWith(ctx, client)
+	req.TransactionalID, req.TransactionTimeoutMillis = &p.txnID, int32(p.timeout.Milliseconds())
+	return p.explain(whileCoordinatorIsBusy(ctx, func() error {
+		resp, err := req.RequestWith(ctx, p.client)
 		if err != nil {
 			return err
 		}
 		p.id = producerID{resp.ProducerID, resp.ProducerEpoch}
 		return kerr.ErrorForCode(resp.ErrorCode)
-	})
-	if err != nil {
-		client.Close()
-		return nil, p.explain(err)
-	}
-	return p, nil
+	}))
 }
 
 func (p *producer) explain(err error) error {
@@ -90,8 +89,8 @@ func (p *producer) explain(err error) error {
 // whileCoordinatorIsBusy repeats a request that was turned away, and so had no effect, because the
 // last transaction's markers are still being written.
 func whileCoordinatorIsBusy(ctx context.Context, request func() error) error {
-	for wait := time.Millisecond; ; wait = min(wait*5/4, 200*time.Millisecond) {
-		if err := request(); !errors.Is(err, kerr.ConcurrentTransactions) || pause(ctx, wait) != nil {
+	for pause := time.Millisecond; ; pause = min(pause*5/4, 200*time.Millisecond) {
+		if err := request(); !errors.Is(err, kerr.ConcurrentTransactions) || wait.For(ctx, pause) != nil {
 			return err
 		}
 	}
@@ -108,18 +107,28 @@ func (p *producer) routeTo(ctx context.Context, to *target) (*route, error) {
 
 // join adds to the transaction, and so begins it, the partitions that it lacks.
 func (p *producer) join(ctx context.Context, outlets []*outlet) error {
-	req := kmsg.NewPtrAddPartitionsToTxnRequest()
-	req.TransactionalID, req.ProducerID, req.ProducerEpoch = p.txnID, p.id.id, p.id.epoch
-	byTopic := map[string][]int32{}
+	byTopic, unvetted := partitionSet{}, partitionSet{}
 	for _, o := range outlets {
 		if !o.inTransaction {
 			o.inTransaction, p.joined = true, append(p.joined, o)
 			byTopic[o.route.name] = append(byTopic[o.route.name], o.index)
 		}
+		if !o.vetted {
+			o.vetted, unvetted[o.route.name] = true, append(unvetted[o.route.name], o.index)
+		}
 	}
 	if len(byTopic) == 0 {
 		return nil
 	}
+	if err := p.addPartitions(ctx, byTopic); err != nil {
+		return err
+	}
+	return p.vet(ctx, unvetted)
+}
+
+func (p *producer) addPartitions(ctx context.Context, byTopic partitionSet) error {
+	req := kmsg.NewPtrAddPartitionsToTxnRequest()
+	req.TransactionalID, req.ProducerID, req.ProducerEpoch = p.txnID, p.id.id, p.id.epoch
 	for topic, partitions := range byTopic {
 		req.Topics = append(req.Topics, kmsg.AddPartitionsToTxnRequestTopic{Topic: topic, Partitions: partitions})
 	}
@@ -147,14 +156,14 @@ func (p *producer) explainFor(topic string, err error) error {
 	return explain(err, topicResource(topic))
 }
 
-// commit ends the transaction. All its batches must have been acknowledged.
-func (p *producer) commit(ctx context.Context) error {
+// end commits or aborts the transaction. All its batches must have been acknowledged.
+func (p *producer) end(ctx context.Context, commit bool) error {
 	for _, o := range p.joined {
 		o.inTransaction = false
 	}
 	p.joined = p.joined[:0]
 	req := kmsg.NewPtrEndTxnRequest()
-	req.TransactionalID, req.ProducerID, req.ProducerEpoch, req.Commit = p.txnID, p.id.id, p.id.epoch, true
+	req.TransactionalID, req.ProducerID, req.ProducerEpoch, req.Commit = p.txnID, p.id.id, p.id.epoch, commit
 	return p.explain(whileCoordinatorIsBusy(ctx, func() error {
 		resp, err := req.RequestWith(ctx, p.client)
 		if err != nil {

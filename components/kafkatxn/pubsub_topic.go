@@ -11,6 +11,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"sluice/components/kafkaconf"
+	"sluice/components/wait"
 )
 
 const (
@@ -83,7 +84,7 @@ func (p *PubSub) awaitAutoCreation(ctx context.Context, name string) (id [16]byt
 		case waited >= autoCreateWait:
 			return id, fmt.Errorf("it does not exist and the broker did not create it; create it, or set auto.create.topics.enable: %w", err)
 		}
-		if err := pause(ctx, autoCreatePoll); err != nil {
+		if err := wait.For(ctx, autoCreatePoll); err != nil {
 			return id, err
 		}
 	}

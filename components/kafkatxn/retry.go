@@ -1,7 +1,6 @@
 package kafkatxn
 
 import (
-	"context"
 	"math/rand/v2"
 	"time"
 
@@ -12,15 +11,6 @@ import (
 func backoff(attempt int) time.Duration {
 	wait := 5 * time.Millisecond << min(attempt, 7)
 	return wait/2 + rand.N(wait)
-}
-
-func pause(ctx context.Context, wait time.Duration) error {
-	select {
-	case <-time.After(wait):
-		return nil
-	case <-ctx.Done():
-		return context.Cause(ctx)
-	}
 }
 
 // quickRetries follows a moved leader or coordinator in tens of milliseconds, not in franz-go's seconds.

@@ -40,6 +40,7 @@ type outlet struct {
 	index, leader int32
 	sequence      int32
 	inTransaction bool
+	vetted        bool // for what an earlier epoch left open
 	unsent        []*batch
 }
 

@@ -67,7 +67,11 @@ func (s *scope) serve(w *write) {
 	if w.more && s.writer != nil && s.writer.awaited() {
 		s.commit()
 	}
-	if err := s.admit(w); err != nil {
+	if w.mend && !s.all.log.isStuck(s.name) {
+		w.answer(nil)
+		return
+	}
+	if err := s.admit(w); err != nil || w.mend {
 		w.answer(err)
 		return
 	}
@@ -80,7 +84,7 @@ func (s *scope) serve(w *write) {
 
 // admit makes this process the scope's writer, if w's ETags match.
 func (s *scope) admit(w *write) error {
-	if s.writer != nil && s.writer.failure() == nil && !w.claim && compareETags(w.changes, s.writer.etag) == nil {
+	if s.writer != nil && s.writer.failure() == nil && !w.claim && !w.mend && compareETags(w.changes, s.writer.etag) == nil {
 		// If another process has taken the id meanwhile, Kafka refuses the transaction.
 		return nil
 	}
@@ -92,7 +96,7 @@ func (s *scope) admit(w *write) error {
 
 	// A stale write is refused before it takes the id, or it would abort the rightful writer.
 	if slices.ContainsFunc(w.changes, func(c change) bool { return c.expect != nil }) {
-		table, err := s.all.log.read(ctx, s.name)
+		table, err := s.all.read(ctx, w.changes[0].key)
 		if err != nil {
 			return err
 		}

@@ -6,6 +6,7 @@ import (
 	"sync"
 
 	"sluice/components/commit"
+	"sluice/components/wait"
 )
 
 // write is one request to a scope: all of it or none.
@@ -18,6 +19,8 @@ type write struct {
 	topics  func(index int) *target
 	// claim takes the scope's id anew, and gives its one change the value that the key has.
 	claim bool
+	// mend only takes the id, which ends a transaction that Kafka has left open.
+	mend bool
 	// more answers the write when Kafka has its records, and leaves the transaction open.
 	more bool
 	done chan error
@@ -85,6 +88,20 @@ func (s *scopes) submit(w *write) (wait func() error) {
 	}
 }
 
+// read is stateLog.read, but does not wait for ever behind a transaction that Kafka has left open.
+func (s *scopes) read(ctx context.Context, key string) (*table, error) {
+	table, err := s.log.read(ctx, scopeOf(key))
+	if err != nil && s.log.isStuck(scopeOf(key)) {
+		mending, cancel := context.WithTimeout(s.ctx, requestTimeout)
+		result := s.submit(&write{ctx: mending, mend: true, changes: []change{{key: key}}})
+		go func() {
+			defer cancel()
+			_ = result() // The next read finds out.
+		}()
+	}
+	return table, err
+}
+
 // dequeue takes all waiting writes.
 func (s *scopes) dequeue(sc *scope) []*write {
 	s.mu.Lock()
@@ -111,7 +128,7 @@ func (s *scopes) writePersistently(ctx context.Context, changes []change) error 
 	defer cancel()
 	for attempt := 0; ; attempt++ {
 		err := s.submit(&write{ctx: ctx, changes: changes})()
-		if !errors.As(err, new(abortedError)) || errors.Is(err, commit.ErrRefused) || pause(ctx, backoff(attempt+2)) != nil {
+		if !errors.As(err, new(abortedError)) || errors.Is(err, commit.ErrRefused) || wait.For(ctx, backoff(attempt+2)) != nil {
 			return err
 		}
 	}

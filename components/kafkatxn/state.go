@@ -86,7 +86,7 @@ func (s *Store) Get(ctx context.Context, req *state.GetRequest) (*state.GetRespo
 	}
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
-	table, err := s.log.read(ctx, scopeOf(req.Key))
+	table, err := s.scopes.read(ctx, req.Key)
 	if err != nil {
 		return nil, err
 	}

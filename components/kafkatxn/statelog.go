@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"sync/atomic"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -13,6 +14,7 @@ import (
 
 	"sluice/components/commit"
 	"sluice/components/kafkaconf"
+	"sluice/components/wait"
 )
 
 // stateLog reads the state topic. It reads only when asked, so commits cost it nothing.
@@ -36,18 +38,45 @@ func newStateLog(settings *kafkaconf.State) (*stateLog, error) {
 
 // read gives a table that has all that was committed to scope before the call.
 func (l *stateLog) read(ctx context.Context, scope string) (*table, error) {
-	return l.readTo(ctx, scope, (*partition).endOffset)
+	return l.readTo(ctx, scope, scope, (*partition).endOffset)
 }
 
 // readPastBarrier is read for a writer. A deposed leader that does not know it yet can report an
 // old end offset, but it cannot acknowledge a write.
 func (l *stateLog) readPastBarrier(ctx context.Context, scope string) (*table, error) {
-	return l.readTo(ctx, scope, (*partition).writeBarrier)
+	return l.readTo(ctx, scope, scope, (*partition).writeBarrier)
 }
 
-func (l *stateLog) readTo(ctx context.Context, scope string, findEnd endFinder) (*table, error) {
+// noScope is the scope of no key.
+const noScope = "none"
+
+// hasOpenTransaction reads the scope's partition to its end, without waiting for any transaction.
+func (l *stateLog) hasOpenTransaction(ctx context.Context, scope string) (partitionIndex int32, open bool, _ error) {
+	table, err := l.readTo(ctx, scope, noScope, (*partition).endOffset)
+	if err != nil {
+		return 0, false, err
+	}
+	_, open = table.openSince(scope)
+	return table.partition, open, nil
+}
+
+// sweepTime is how long after its timeout a broker may take to abort a transaction.
+const sweepTime = 15 * time.Second
+
+// isStuck reports whether a transaction of scope has been open for longer than Kafka lets one be.
+func (l *stateLog) isStuck(scope string) bool {
+	topic := l.topic.Load()
+	if topic == nil {
+		return false
+	}
+	since, open := topic.partitionOf(scope).table.Load().openSince(scope)
+	return open && time.Since(since) > l.settings.TransactionTimeout+sweepTime
+}
+
+// readTo reads the partition of scope, and waits for the transactions of awaited.
+func (l *stateLog) readTo(ctx context.Context, scope, awaited string, findEnd endFinder) (*table, error) {
 	for attempt := 0; ; attempt++ {
-		table, err := l.tryReadTo(ctx, scope, findEnd)
+		table, err := l.tryReadTo(ctx, scope, awaited, findEnd)
 		if err == nil {
 			return table, nil
 		}
@@ -57,18 +86,18 @@ func (l *stateLog) readTo(ctx context.Context, scope string, findEnd endFinder) 
 				l.settings.Topic, damage, guardTopic(l.settings.Topic)))
 		}
 		err = explain(err, topicResource(l.settings.Topic))
-		if errors.Is(err, commit.ErrRefused) || errors.Is(err, kgo.ErrClientClosed) || pause(ctx, backoff(attempt)) != nil {
+		if errors.Is(err, commit.ErrRefused) || errors.Is(err, kgo.ErrClientClosed) || wait.For(ctx, backoff(attempt)) != nil {
 			return nil, err
 		}
 	}
 }
 
-func (l *stateLog) tryReadTo(ctx context.Context, scope string, findEnd endFinder) (*table, error) {
+func (l *stateLog) tryReadTo(ctx context.Context, scope, awaited string, findEnd endFinder) (*table, error) {
 	topic, err := l.openTopic(ctx)
 	if err != nil {
 		return nil, err
 	}
-	table, err := topic.partitionOf(scope).read(ctx, scope, findEnd)
+	table, err := topic.partitionOf(scope).read(ctx, awaited, findEnd)
 	if err == nil {
 		err = topic.checkLayout(table)
 	}

@@ -140,7 +140,7 @@ func writeGuard(ctx context.Context, client *kgo.Client, name string, replicas i
 
 // writeOwnKey writes outside any transaction and gives the record's offset.
 func writeOwnKey(ctx context.Context, client *kgo.Client, topic string, partition int32, key, value string) (int64, error) {
-	c := change{key: key, entry: entry{value: []byte(value), etag: "-"}}
+	c := change{key: key, entry: entry{value: []byte(value), etag: ownETag}}
 	own := c.record()
 	r := &kgo.Record{Topic: topic, Partition: partition, Key: own.Key, Value: own.Value}
 	for _, header := range own.Headers {

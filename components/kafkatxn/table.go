@@ -31,6 +31,7 @@ type table struct {
 type openTransaction struct {
 	scope   string
 	first   int64
+	seenAt  time.Time
 	changes []change
 }
 
@@ -122,6 +123,18 @@ func (t *table) settled(scope string, end int64) bool {
 	return t.next >= end
 }
 
+// openSince tells when a transaction of scope that has not ended was first read.
+func (t *table) openSince(scope string) (_ time.Time, open bool) {
+	t.mu.RLock()
+	defer t.mu.RUnlock()
+	for _, txn := range t.open {
+		if txn.scope == scope {
+			return txn.seenAt, true
+		}
+	}
+	return time.Time{}, false
+}
+
 // holdsState reports whether any key is a user's.
 func (t *table) holdsState() bool {
 	t.mu.RLock()
@@ -167,7 +180,7 @@ func isCommitMarker(key []byte) bool {
 func (t *table) hold(producer, offset int64, c change) {
 	txn := t.open[producer]
 	if txn == nil {
-		txn = &openTransaction{scope: scopeOf(c.key), first: offset}
+		txn = &openTransaction{scope: scopeOf(c.key), first: offset, seenAt: time.Now()}
 		t.open[producer] = txn
 	}
 	txn.changes = append(txn.changes, c)

@@ -16,6 +16,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"sluice/components/commit"
+	"sluice/components/wait"
 )
 
 // describeTopic asks a broker, not the client's cache. It gives nil if the topic does not exist.
@@ -59,7 +60,7 @@ func awaitTopic(ctx context.Context, client *kgo.Client, name string, partitions
 				return topic, nil
 			}
 		}
-		if err := pause(ctx, backoff(attempt)); err != nil {
+		if err := wait.For(ctx, backoff(attempt)); err != nil {
 			return nil, err
 		}
 	}

@@ -15,6 +15,7 @@ import (
 // writer turns the writes of one scope into transactions, from taking its id until the first error.
 type writer struct {
 	producer *producer
+	scope    string
 	state    *route
 	// ctx ends with the first error as its cause.
 	ctx  context.Context
@@ -35,14 +36,23 @@ type writer struct {
 // takeScope shuts out the scope's last writer, aborts its open transaction and reads the scope.
 func takeScope(ctx context.Context, all *scopes, scope string) (*writer, error) {
 	settings := all.log.settings
-	p, err := newProducer(ctx, settings, settings.TransactionalIDPrefix+settings.Topic+":"+scope)
+	p, err := newProducer(settings, settings.TransactionalIDPrefix+settings.Topic+":"+scope)
 	if err != nil {
 		return nil, err
 	}
-	w := &writer{producer: p, written: map[string]entry{}, changes: map[string]change{}}
+	w := &writer{producer: p, scope: scope, written: map[string]entry{}, changes: map[string]change{}}
 	w.ctx, w.fail = context.WithCancelCause(all.ctx)
 	context.AfterFunc(w.ctx, p.client.Close)
-	if w.table, err = all.log.readPastBarrier(ctx, scope); err == nil {
+	if err = p.takeID(ctx, all.log, scope); err == nil {
+		w.table, err = all.log.readPastBarrier(ctx, scope)
+	}
+	if err == nil {
+		last, _ := w.table.get(sequencesKey(scope))
+		if err = p.endDanglers(ctx, last.value); err != nil {
+			err = abortedError{err}
+		}
+	}
+	if err == nil {
 		w.state, err = p.routeTo(ctx, &target{name: settings.Topic, limits: topicLimits{bytes: defaultMessageBytes}})
 	}
 	if err == nil && len(w.state.outlets) != len(w.table.topic.partitions) {
@@ -53,6 +63,7 @@ func takeScope(ctx context.Context, all *scopes, scope string) (*writer, error) 
 		w.close()
 		return nil, err
 	}
+	w.state.outlets[w.table.partition].vetted = true
 	next, _ := w.table.progress()
 	w.lastOffset = next - 1
 	return w, nil
@@ -201,22 +212,34 @@ func (w *writer) commit() error {
 	return err
 }
 
-func (w *writer) end() error {
-	now, changes := time.Now().UnixMilli(), len(w.changes)
-	for _, c := range w.changes {
+// flush writes the changes of state, and waits for every answer: the broker would commit around a rejected batch.
+func (w *writer) flush() error {
+	now, records := time.Now().UnixMilli(), int64(0)
+	add := func(c change) {
 		r := c.record()
 		r.Partition, r.Time = w.table.partition, now
 		w.producer.add(w.state, &r, r.Size())
+		records++
+	}
+	for _, c := range w.changes {
+		add(c)
 	}
 	clear(w.changes)
+	// It comes last, because a reader tells a transaction's scope by its first key.
+	if value := w.producer.sequencesAfterCommit(w.state); value != nil {
+		add(change{key: sequencesKey(w.scope), entry: entry{value: value, etag: ownETag}})
+	}
 	w.send(func() {})
 	w.sending.Wait()
-	// Every answer counts: the broker would commit around a rejected batch.
-	if err := w.failure(); err != nil {
+	w.lastOffset += records
+	return w.failure()
+}
+
+func (w *writer) end() error {
+	if err := w.flush(); err != nil {
 		return abortedError{err}
 	}
-	w.lastOffset += int64(changes)
-	switch err := w.producer.commit(w.ctx); {
+	switch err := w.producer.end(w.ctx, true); {
 	case isFenced(err):
 		return abortedError{err}
 	case err != nil:
