@@ -113,11 +113,19 @@ func TestEveryFormOfAConnectorFile(t *testing.T) {
 		assert.ErrorContains(t, err, "has this name too")
 	}
 	for text, want := range map[string]string{
-		`[]`: "not a JSON object", `{"name":"n"}`: "neither", `{"config":{}}`: "no name", `{"name":"n","config":{"name":"m"}}`: "differ",
+		`[]`: "not a JSON object", `{"name":"n"}`: "neither", `{"name":null,"config":{}}`: "no name", `{"name":"n","config":{"name":"m"}}`: "differ",
 		"{\n\"name\" hunter2}": "line 2", `{"name":"n","config":{},"initial_state":"off"}`: "initial_state", `{"name":"n","config":{},"initialState":"PAUSED"}`: "initialState",
 	} {
 		_, err := ReadConnectors([]string{fileOf(t, "a.json", text)})
 		assert.ErrorContains(t, err, want)
+	}
+}
+
+func TestPropertiesInEitherEncoding(t *testing.T) {
+	for _, text := range []string{"user=jörg", "user=j\xf6rg", `user=j\u00f6rg`} {
+		read, err := ReadProperties(fileOf(t, "a.properties", text))
+		require.NoError(t, err)
+		assert.Equal(t, Config{"user": "jörg"}, read)
 	}
 }
 

@@ -19,6 +19,8 @@ func (s *Scalar) UnmarshalJSON(data []byte) error {
 	switch data[0] {
 	case '"':
 		return json.Unmarshal(data, (*string)(s))
+	case 'n': // null
+		return nil
 	case '{', '[':
 		return errors.New("a config's values are strings, not objects or arrays; write a list with commas")
 	}

@@ -10,6 +10,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/magiconair/properties"
 	"golang.org/x/text/encoding/unicode"
@@ -152,7 +153,11 @@ func ReadProperties(path string) (Config, error) {
 	if err != nil {
 		return nil, err
 	}
-	loaded, err := (&properties.Loader{Encoding: properties.UTF8, DisableExpansion: true}).LoadBytes([]byte(strings.ReplaceAll(text, "\r\n", "\n")))
+	encoding := properties.UTF8
+	if !utf8.ValidString(text) {
+		encoding = properties.ISO_8859_1 // which is what Connect reads a worker's file as
+	}
+	loaded, err := (&properties.Loader{Encoding: encoding, DisableExpansion: true}).LoadBytes([]byte(strings.ReplaceAll(text, "\r\n", "\n")))
 	if err != nil {
 		return nil, fmt.Errorf("%s is not a properties file: %w", path, err)
 	}
