@@ -109,7 +109,7 @@ func (f *remoteFlags) build(ctx context.Context, r request) (*http.Request, erro
 	method, body := http.MethodGet, []byte(nil)
 	if r.body != nil {
 		method = http.MethodPost
-		if body, err = json.Marshal(r.body); err != nil {
+		if body, err = marshalPlainly(r.body); err != nil {
 			return nil, err
 		}
 	}

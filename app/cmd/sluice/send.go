@@ -25,13 +25,14 @@ type sendFlags struct {
 	port                 uint16
 	passwordFile, caFile string
 	useTLS               bool
+	bus                  busFlags
 }
 
 func newSendCommand() *cobra.Command {
 	var f sendFlags
 	command := &cobra.Command{
-		Use:   "send STREAM",
-		Short: "Publish the lines of standard input to a RabbitMQ stream",
+		Use:   "send (STREAM | --pipeline NAME)",
+		Short: "Publish standard input to a RabbitMQ stream, or to Kafka in one transaction",
 		Long: fmt.Sprintf(`Publish each line of standard input as one message to a RabbitMQ stream, in order.
 
 Blank lines, a UTF-8 byte order mark and CR before LF are dropped. A line may hold
@@ -39,11 +40,17 @@ Blank lines, a UTF-8 byte order mark and CR before LF are dropped. A line may ho
 has confirmed every message and prints their number. It stops at the first line
 that it cannot send, names it, and fails.
 
-The password comes from --password-file, else RABBITMQ_PASSWORD, else is guest.`, rabbitmq.MaxLine),
+The password comes from --password-file, else RABBITMQ_PASSWORD, else is guest.
+
+With --pipeline, send asks a running sluice to write to Kafka: all messages or none,
+and it returns once they are committed. Standard input is one JSON document with
+"send" and "publish" lists or, with --type, the JSON data of one message a line.`, rabbitmq.MaxLine),
 		Example: `  echo '{"id":"A-1","total":12.50}' | sluice send orders --create
   sluice send orders --id-field id --content-type application/json < orders.jsonl
   sluice send orders --address mq.example.com:5551 --ca-cert ca.pem \
-    --username shop --password-file password.txt < orders.jsonl`,
+    --username shop --password-file password.txt < orders.jsonl
+  sluice send --pipeline client < messages.json
+  echo '{"OrderId":"A-1"}' | sluice send --pipeline client --type 'Shop.Remind, Shop' --after 30m`,
 		Args: cobra.MaximumNArgs(1),
 		RunE: f.run,
 	}
@@ -63,21 +70,24 @@ The password comes from --password-file, else RABBITMQ_PASSWORD, else is guest.`
 	flags.StringVar(&f.caFile, "ca-cert", "", "trust the authorities in this PEM `FILE`; implies --tls")
 	command.MarkFlagsMutuallyExclusive("address", "host")
 	command.MarkFlagsMutuallyExclusive("address", "port")
+	f.bus.register(command)
 	return command
 }
 
 func (f *sendFlags) run(command *cobra.Command, args []string) error {
+	if err := f.bus.check(command, args); err != nil {
+		return err
+	}
+	if f.bus.pipeline != "" {
+		return f.bus.run(command)
+	}
 	target, err := f.resolveTarget(command.Context(), args)
 	if err != nil {
 		return err
 	}
 	count, err := rabbitmq.SendLines(command.Context(), target, f.lines, command.InOrStdin())
 	if err == nil || count > 0 {
-		noun := "messages"
-		if count == 1 {
-			noun = "message"
-		}
-		fmt.Fprintf(command.OutOrStdout(), "sent %d %s to %s\n", count, noun, target.Stream)
+		fmt.Fprintf(command.OutOrStdout(), "sent %s to %s\n", countMessages(count), target.Stream)
 	}
 	switch {
 	case errors.Is(err, rabbitmq.ErrNoStream):
@@ -86,6 +96,13 @@ func (f *sendFlags) run(command *cobra.Command, args []string) error {
 		return fmt.Errorf("%w; check --username, and --password-file or RABBITMQ_PASSWORD", err)
 	}
 	return err
+}
+
+func countMessages(count int) string {
+	if count == 1 {
+		return "1 message"
+	}
+	return fmt.Sprintf("%d messages", count)
 }
 
 func (f *sendFlags) resolveTarget(ctx context.Context, args []string) (target rabbitmq.Target, err error) {

@@ -248,6 +248,36 @@ paths:
       responses:
         "200": {description: The saga., content: {application/json: {schema: {$ref: "#/components/schemas/Saga"}}}}
         default: {$ref: "#/components/responses/Failure"}
+  /api/v1/send:
+    post:
+      operationId: send
+      tags: [bus]
+      summary: Sends, publishes or defers messages in one transaction, through a pipeline with sink.bus
+      description: It answers after the commit. After a 503 either all messages were sent or none; after any other failure, none.
+      parameters: [{$ref: "#/components/parameters/pipeline"}]
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              additionalProperties: false
+              properties:
+                send: {type: array, items: {$ref: "#/components/schemas/Outgoing"}}
+                publish: {type: array, items: {$ref: "#/components/schemas/Outgoing"}}
+      responses:
+        "200":
+          description: All are committed.
+          content:
+            application/json:
+              schema:
+                type: object
+                additionalProperties: false
+                required: [pipeline, messages]
+                properties:
+                  pipeline: {type: string}
+                  messages: {type: integer}
+        default: {$ref: "#/components/responses/Failure"}
 components:
   securitySchemes:
     bearer: {type: http, scheme: bearer}
@@ -337,6 +367,24 @@ components:
         application/x-ndjson:
           schema: {$ref: "#/components/schemas/Progress"}
   schemas:
+    Outgoing:
+      type: object
+      additionalProperties: false
+      required: [type]
+      properties:
+        type: {type: string}
+        data: {description: Any JSON value., nullable: true}
+        data_base64: {type: string}
+        datacontenttype: {type: string}
+        id: {type: string}
+        subject: {type: string}
+        correlationid: {type: string}
+        replyto: {type: string}
+        topic: {type: string}
+        key: {type: string}
+        headers: {type: object, additionalProperties: {type: string, nullable: true}}
+        after: {type: string, description: A delay such as 30m.}
+        at: {type: string, format: date-time}
     Place:
       type: string
       description: An offset, an RFC 3339 time, `first` or `end`.
@@ -371,7 +419,7 @@ components:
         origin: {type: string, description: "What defined it, such as `files`."}
         guarantee: {type: string}
         source: {type: string, enum: [rabbitmq, kafka, http]}
-        sink: {type: string, enum: [pubsub, mongodb, function, rabbitmq]}
+        sink: {type: string, enum: [pubsub, mongodb, function, bus, rabbitmq]}
         deadLetter: {type: string, description: The dead letter topic.}
         state: {$ref: "#/components/schemas/State"}
         error: {type: string, description: A fault of no one partition.}

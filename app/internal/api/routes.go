@@ -48,6 +48,7 @@ func (s *Server) addOperatorRoutes() {
 	}))
 	handle(post, "pause", call(s, body[operate.Selection], (*operator).Pause))
 	handle(post, "resume", call(s, body[operate.Selection], (*operator).Resume))
+	handle(post, "send", s.send)
 	handle(post, "skip", call(s, body[operate.Selection], (*operator).Skip))
 	handle(get, "offsets", call(s, selection, (*operator).Offsets))
 	handle(post, "offsets", call(s, body[operate.Move], (*operator).SetOffset))

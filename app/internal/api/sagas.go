@@ -54,7 +54,7 @@ func (s *Server) sagaQuery(r *http.Request) (sagaQuery, *failure) {
 	switch p := s.pipelines.Load().Pipeline(name); {
 	case p == nil:
 		return q, &failure{http.StatusNotFound, fmt.Sprintf(`there is no pipeline %.100q; "sluice status" lists them`, name)}
-	case len(p.Stages) < 2:
+	case len(p.Stages) < 2 || p.Settings.Sink.Function == nil:
 		return q, &failure{http.StatusConflict, fmt.Sprintf("pipeline %s has no sink.function.saga", name)}
 	default:
 		q.stage = p.Stages[1]

@@ -82,6 +82,7 @@ func (a *Assembly) build(ctx context.Context) (err error) {
 	if err := a.wireTransforms(ctx, p); err != nil {
 		return err
 	}
+	a.wireRebus(p)
 	return a.wireSink(ctx, p)
 }
 
@@ -105,6 +106,8 @@ func (a *Assembly) wireSink(ctx context.Context, p *pipeline.Pipeline) error {
 		return a.wireMongoDB(ctx, p, sink.MongoDB)
 	case sink.Function != nil:
 		return a.wireFunction(ctx, p, sink.Function)
+	case sink.Bus != nil:
+		return a.wireBus(ctx, p, sink.Bus)
 	case sink.RabbitMQ != nil:
 		return a.wireRabbitMQ(ctx, p, sink.RabbitMQ)
 	default:

@@ -19,7 +19,7 @@ import (
 
 func (a *Assembly) wireFunction(ctx context.Context, p *pipeline.Pipeline, settings *config.Function) (err error) {
 	options := function.Options{Invocation: dapr.Invocation, Effects: effect.Settings{
-		Source: "/sluice/" + url.PathEscape(a.Env.AppID) + "/" + a.Settings.Name, Output: settings.Output,
+		Source: a.eventSource(), Output: settings.Output, ReadsRebus: a.Settings.ReadsRebus(),
 		Sagas: settings.Saga != nil, Fleeting: a.Settings.Source.HTTP != nil && settings.Saga == nil,
 	}}
 	if options.Effects.Reserved, err = a.reservedTopics(ctx, settings); err != nil {
@@ -43,6 +43,11 @@ func (a *Assembly) wireFunction(ctx context.Context, p *pipeline.Pipeline, setti
 		return f.NewWorker(ctx, s)
 	}
 	return nil
+}
+
+// eventSource is that of the events that effects make.
+func (a *Assembly) eventSource() string {
+	return "/sluice/" + url.PathEscape(a.Env.AppID) + "/" + a.Settings.Name
 }
 
 // reservedTopics are those that a function may not name.
@@ -86,7 +91,9 @@ func (a *Assembly) wireSaga(ctx context.Context, first *pipeline.Pipeline, setti
 		if _, err := sorted.Lanes(ctx); err != nil {
 			return nil, err
 		}
-		return saga.NewSorter(settings.Saga, f.NewEncoder(), s.Topics.Add(topic)), nil
+		sorter := saga.NewSorter(settings.Saga, f.NewEncoder(), s.Topics.Add(topic))
+		sorter.ReadsRebus = a.Settings.ReadsRebus()
+		return sorter, nil
 	}
 	a.Stages = append(a.Stages, &pipeline.Pipeline{
 		Name: first.Name, Source: sorted, NewWorker: f.NewWorker, NewDeadLetter: first.NewDeadLetter, Store: first.Store,

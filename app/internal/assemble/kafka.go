@@ -14,6 +14,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"sluice/app/internal/config"
+	"sluice/app/internal/format/rebus"
 	"sluice/app/internal/pipeline"
 	"sluice/app/internal/sink/pubsub"
 	"sluice/app/internal/source/kafka"
@@ -98,6 +99,9 @@ func (a *Assembly) kafkaSource(ctx context.Context, settings *config.Kafka) (pip
 	source := &vettedSource{assembly: a, clusters: map[string]string{}}
 	options := a.StageOptions("")
 	options.Events = a.readsEvents()
+	if a.Settings.ReadsRebus() {
+		options.Growth = rebus.Growth
+	}
 	options.Vet = source.vetOutlets
 	var err error
 	if source.Source, err = a.KafkaSource(ctx, settings, options); err != nil {

@@ -24,5 +24,5 @@ func (a *Assembly) LetterSource(ctx context.Context, pattern string) (pipeline.S
 // readsEvents reports whether the sink needs a Kafka record's content type and attributes apart from its headers.
 func (a *Assembly) readsEvents() bool {
 	sink := a.Settings.Sink
-	return sink.MongoDB == nil && (sink.PubSub == nil || !sink.PubSub.Verbatim)
+	return !a.Settings.ReadsRebus() && sink.MongoDB == nil && (sink.PubSub == nil || !sink.PubSub.Verbatim)
 }

@@ -56,6 +56,8 @@ func (s *Sink) part() sinkPart {
 		return s.MongoDB
 	case s.Function != nil:
 		return s.Function
+	case s.Bus != nil:
+		return s.Bus
 	case s.RabbitMQ != nil:
 		return s.RabbitMQ
 	}

@@ -72,6 +72,7 @@ type Sink struct {
 	PubSub   *PubSub       `key:"pubsub" doc:"Publishes through a Dapr pubsub Component."`
 	MongoDB  *MongoDB      `key:"mongodb" doc:"Writes documents to MongoDB."`
 	Function *Function     `key:"function" doc:"Calls an HTTP, Knative or Dapr function."`
+	Bus      *Bus          `key:"bus" doc:"The one-way client: sends, publishes or defers what HTTP senders ask for, all or none."`
 	RabbitMQ *RabbitMQSink `key:"rabbitmq" doc:"Publishes to a RabbitMQ stream."`
 }
 

@@ -28,7 +28,7 @@ type Function struct {
 	Routes      []FunctionRoute   `key:"routes" doc:"Other functions, by event type."`
 	Headers     map[string]Secret `key:"headers" doc:"HTTP headers of every call, such as 'Authorization'."`
 	TLS         *TLS              `key:"tls" doc:"Certificates for an https URL."`
-	Format      string            `key:"format" enum:"cloudevents,cloudevents-binary" default:"cloudevents" doc:"Whether the body is the whole event, or its data with the attributes as headers."`
+	Format      string            `key:"format" enum:"cloudevents,cloudevents-binary,rebus" default:"cloudevents" doc:"Whether the body is the whole event, or its data with the attributes as headers. 'rebus' posts whole events, and sets the 'format' of 'source.kafka' and 'output'."`
 	Event       FunctionEvent     `key:"event" doc:"Shapes the events that the function gets."`
 	Parallelism int               `key:"parallelism" range:"1..10000" default:"32" doc:"How many calls a replica makes at once."`
 	Order       string            `key:"order" enum:"key,partition,none" default:"key" doc:"Which events wait for each other. With 'key', those of a partition that have no key count as one key."`
@@ -66,8 +66,11 @@ type FunctionOutput struct {
 	Topic       string            `key:"topic" doc:"The queue of every type that 'routes' leaves out, and of a CloudEvent that the function answers with."`
 	Routes      map[string]string `key:"routes" doc:"The queue of each sent type. A type that ends in '*' is a prefix."`
 	EventTopic  string            `key:"eventTopic" default:"$type" doc:"The topic of a published event. '$type' stands for its type."`
+	EventTopics map[string]string `key:"eventTopics" doc:"The topics of single published types, in place of 'eventTopic'."`
 	ReplyTo     string            `key:"replyTo" doc:"Where replies to sent messages go; by default the first of 'source.kafka.topics'."`
-	Format      string            `key:"format" enum:"cloudevents,cloudevents-binary" default:"cloudevents" doc:"The wire form of messages."`
+	Format      string            `key:"format" enum:"cloudevents,cloudevents-binary,rebus" doc:"The wire form of messages: 'cloudevents', unless the source reads 'rebus'."`
+	TopicNames  string            `key:"topicNames" enum:"typeAndAssembly,fullName" doc:"With 'format: rebus', whether '$type' in 'eventTopic' has the assembly, as it does by default."`
+	Gzip        bool              `key:"gzip" default:"false" doc:"With 'format: rebus', compress bodies of 1,024 bytes or more."`
 	CreateTopic CreateTopic       `key:"createTopic" enum:"true,false" default:"true" doc:"Whether and how to create a missing topic."`
 }
 
@@ -90,13 +93,27 @@ var notInTopic = regexp.MustCompile(`[^A-Za-z0-9._-]+`)
 
 // TopicOf gives the topic that a type is published to. It may be called on nil.
 func (o *FunctionOutput) TopicOf(eventType string) string {
-	if !kafkaconf.ValidTopic(eventType) {
-		eventType = notInTopic.ReplaceAllString(eventType, "_")
-	}
 	if o == nil {
+		return asTopic(eventType)
+	}
+	topic := o.EventTopics[eventType]
+	if o.TopicNames == "fullName" {
+		eventType = fullName(eventType)
+	}
+	if topic == "" {
+		topic = strings.ReplaceAll(o.EventTopic, "$type", asTopic(eventType))
+	}
+	if o.Format == FormatRebus {
+		return RebusEventPrefix + strings.TrimPrefix(topic, RebusEventPrefix)
+	}
+	return topic
+}
+
+func asTopic(eventType string) string {
+	if kafkaconf.ValidTopic(eventType) {
 		return eventType
 	}
-	return strings.ReplaceAll(o.EventTopic, "$type", eventType)
+	return notInTopic.ReplaceAllString(eventType, "_")
 }
 
 func (f *Function) uses() []use {
@@ -126,7 +143,7 @@ func (f *Function) validate(s section) {
 			s.failAnyway(join("headers", printable(name)), "is no header name, or one that sluice sets itself; remove it")
 		}
 	}
-	if f.Format != "cloudevents" && (f.Batch > 1 || s.given("saga")) {
+	if f.Format == "cloudevents-binary" && (f.Batch > 1 || s.given("saga")) {
 		s.fail("format", "a batch or a saga's call is JSON that holds whole events; remove this setting")
 	}
 	if f.Order != "key" && s.given("saga") {

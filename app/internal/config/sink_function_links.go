@@ -1,6 +1,7 @@
 package config
 
 import (
+	"cmp"
 	"maps"
 	"regexp"
 	"slices"
@@ -15,6 +16,9 @@ func (o *FunctionOutput) validate(s section) {
 	checkTopic(s, "topic", o.Topic)
 	checkTopic(s, "replyTo", o.ReplyTo)
 	checkTopic(s, "eventTopic", o.TopicOf("x"))
+	for _, eventType := range slices.Sorted(maps.Keys(o.EventTopics)) {
+		checkTopic(s, join("eventTopics", printable(eventType)), o.EventTopics[eventType])
+	}
 	for _, eventType := range slices.Sorted(maps.Keys(o.Routes)) {
 		key := join("routes", printable(eventType))
 		checkTypePattern(s, key, eventType)
@@ -56,11 +60,12 @@ func covers(pattern, eventType string) bool {
 }
 
 func (f *Function) link(s section, p *Pipeline) {
+	f.linkRebus(s, p)
 	if f.Saga != nil {
 		f.linkSaga(s, p)
 	}
 	if f.Output != nil {
-		f.Output.link(s, p.Source.Kafka)
+		f.Output.link(s, outputKey, p.Source.Kafka)
 	}
 	if len(f.Redeliver) > 0 && p.Source.HTTP != nil && f.Saga == nil {
 		s.fail(functionKey+".redeliver", "an HTTP source has no partition that would keep the event when this replica is gone; publish to a topic, and call the function from there")
@@ -93,8 +98,10 @@ func (f *Function) linkSaga(s section, p *Pipeline) {
 	}
 }
 
-func (o *FunctionOutput) link(s section, source *Kafka) {
-	const key = outputKey + ".component"
+func (o *FunctionOutput) link(s section, at string, source *Kafka) {
+	o.Format = cmp.Or(o.Format, "cloudevents")
+	checkOnlyForRebus(s, o.Format, at+".topicNames", at+".gzip")
+	key := at + ".component"
 	switch {
 	case s.given(key):
 	case source == nil:

@@ -13,7 +13,8 @@ import (
 type PubSub struct {
 	Component   string      `key:"component" is:"required" doc:"The name of a pubsub Component."`
 	Topic       string      `key:"topic" is:"required" doc:"The topic. '$source' stands for the stream, super stream or topic."`
-	Format      string      `key:"format" enum:"cloudevents,cloudevents-binary,raw" doc:"A structured CloudEvent (the default), the body with the event's attributes as headers, or the body alone (the default from Kafka)."`
+	Format      string      `key:"format" enum:"cloudevents,cloudevents-binary,raw,rebus" doc:"A structured CloudEvent (the default), the body with the event's attributes as headers, the body alone (the default from Kafka), or a Rebus message (the default from a source that reads them)."`
+	Gzip        bool        `key:"gzip" default:"false" doc:"With 'format: rebus', compress bodies of 1,024 bytes or more."`
 	Partition   string      `key:"partition" enum:"key,source" doc:"Whether a record's key or its source partition picks the Kafka partition. 'source' needs exactly-once, and is the default from Kafka unless keys change or 'createTopic.partitions' is set."`
 	CreateTopic CreateTopic `key:"createTopic" enum:"true,false" default:"true" doc:"Whether and how to create a missing topic."`
 	KeyFormat   *Format     `key:"keyFormat" enum:"json,connect-json,string,bytes,avro,json-schema,protobuf" doc:"How to write keys; by default as they were read."`
@@ -41,6 +42,10 @@ func (*PubSub) guarantee(transactional bool) string {
 
 func (p *PubSub) link(s section, pipeline *Pipeline) {
 	from := pipeline.Source.Kafka
+	if pipeline.ReadsRebus() {
+		p.Format = cmp.Or(p.Format, FormatRebus)
+	}
+	checkOnlyForRebus(s, p.Format, sinkKey+".gzip")
 	if from != nil {
 		p.Format = cmp.Or(p.Format, "raw")
 		p.Verbatim = p.Format == "raw"

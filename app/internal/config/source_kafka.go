@@ -21,6 +21,7 @@ type Kafka struct {
 	Group          string        `key:"group" doc:"The consumer group in which replicas share lanes and positions show; by default made from the app id and the pipeline's name."`
 	Lanes          int           `key:"lanes" range:"1..1024" default:"16" doc:"How many shares the partitions are cut into. It is stored when the pipeline first runs, and cannot change."`
 	SessionTimeout time.Duration `key:"sessionTimeout" range:"1s..30m" default:"6s" doc:"How soon the lanes of a silent replica move. The broker's 'group.min.session.timeout.ms' is the least."`
+	Format         string        `key:"format" enum:"rebus" doc:"Reads each record as a Rebus message, and makes an event of it."`
 	KeyFormat      *Format       `key:"keyFormat" enum:"json,connect-json,string,bytes,avro,json-schema,protobuf" doc:"How transforms and MongoDB read a key."`
 	ValueFormat    *Format       `key:"valueFormat" enum:"json,connect-json,string,bytes,avro,json-schema,protobuf" doc:"How transforms and MongoDB read a value; by default as JSON."`
 

@@ -89,6 +89,8 @@ func kindsOf(settings *config.Pipeline) (source, sink string) {
 		sink = "mongodb"
 	case settings.Sink.Function != nil:
 		sink = "function"
+	case settings.Sink.Bus != nil:
+		sink = "bus"
 	case settings.Sink.RabbitMQ != nil:
 		sink = "rabbitmq"
 	}

@@ -60,7 +60,9 @@ func Check(ctx context.Context, settings *config.Pipeline, env assemble.Env, tim
 	if settings.Sink.Function != nil {
 		in.skip("sink", "a function cannot be tried without calling it")
 	}
-	if len(assembly.Stages) > 1 {
+	if settings.Sink.Bus != nil {
+		in.skip("sink", "its topics are tried only when it runs")
+	} else if len(assembly.Stages) > 1 {
 		in.skip("saga", "its own topic and group are tried only when it runs")
 	}
 	return in.findings

@@ -20,6 +20,8 @@ type result struct {
 	known bool
 	// void says that the timer was cancelled.
 	void bool
+	// held says that the event is a deferred message, which no function gets yet.
+	held bool
 	// shared says that err is that of a whole batch.
 	shared   bool
 	document *effect.Document

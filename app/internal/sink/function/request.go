@@ -40,6 +40,10 @@ func (w *worker) prepare(t *task) error {
 	if ok, err := w.load(t); !ok {
 		return err
 	}
+	if w.lane.Holds(&t.cause) {
+		t.result = result{known: true, held: true}
+		return nil
+	}
 	t.request = request{body: t.cause.Event, attempt: t.failedBefore().Attempts + t.attempts + 1}
 	if len(w.settings.Routes) > 0 {
 		eventType := t.cause.Event.Attribute("type")

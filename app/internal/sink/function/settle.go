@@ -95,6 +95,12 @@ func (w *worker) conclude(t *task, effects *pipeline.Effects) error {
 	switch {
 	case t.void:
 		return nil
+	case t.held:
+		err := w.lane.Hold(w.ctx, effects, &t.cause)
+		if !isBad(err) {
+			return err
+		}
+		t.err = err
 	case t.err == nil && t.document == nil && t.due == nil && !w.effects.Sagas:
 		return nil
 	case t.err == nil:

@@ -7,6 +7,7 @@ import (
 
 	"sluice/app/internal/config"
 	"sluice/app/internal/format/cloudevent"
+	"sluice/app/internal/format/rebus"
 	"sluice/app/internal/pipeline"
 	"sluice/app/internal/record"
 	"sluice/components/commit"
@@ -22,7 +23,9 @@ var modes = map[string]cloudevent.Mode{
 type Sink struct {
 	router
 	encoder *cloudevent.Encoder
-	byKey   bool
+	// rebus takes the encoder's place unless it is nil.
+	rebus *rebus.Writer
+	byKey bool
 	// verbatim passes Kafka's headers on as they are, where the encoder would rename some.
 	verbatim bool
 	// relabels says that values are written in a format of the sink's own choice.
@@ -48,8 +51,12 @@ func (s *Sink) From(source Source) *Sink {
 func NewSink(settings *config.PubSub, topics *pipeline.Topics) *Sink {
 	r := newRouter(topics, settings.Component, settings.Topic, settings.CreateTopic)
 	r.toKafka, r.keepsPartitions, r.mirrors = settings.ToKafka, settings.Partition == "source", settings.Mirrors
+	var writer *rebus.Writer
+	if settings.Format == config.FormatRebus {
+		writer = rebus.NewWriter(rebus.Options{Type: settings.Event.Type, Gzip: settings.Gzip})
+	}
 	return &Sink{
-		router: r, byKey: settings.Partition == "key",
+		router: r, rebus: writer, byKey: settings.Partition == "key",
 		verbatim: settings.Verbatim, relabels: settings.ValueFormat != nil,
 		encoder: cloudevent.NewEncoder(cloudevent.Options{
 			Mode: modes[settings.Format], Type: settings.Event.Type, Source: settings.Event.Source,
@@ -67,7 +74,11 @@ func (s *Sink) Write(ctx context.Context, records []record.Record, effects *pipe
 			return i, err
 		}
 		out := commit.Record{Partition: partition(r, s.byKey), Time: r.Time, Key: r.Key, Value: r.Value, Headers: r.Headers}
-		if !s.verbatim || len(r.Attributes) > 0 {
+		if s.rebus != nil {
+			if err := s.asRebus(r, to, &out); err != nil {
+				return i, &pipeline.BadRecordError{Cause: err}
+			}
+		} else if !s.verbatim || len(r.Attributes) > 0 {
 			if out.Value, out.Headers, err = s.encoder.Encode(r); err != nil {
 				return i, &pipeline.BadRecordError{Cause: err}
 			}

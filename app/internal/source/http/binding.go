@@ -77,8 +77,8 @@ func decodeBatch(unpacker *cloudevent.Unpacker, body []byte) (records []record.R
 	return records, nil
 }
 
-// traceHeaders are the only ones that go on with an event. Others may hold credentials.
-func traceHeaders(header http.Header) (headers []record.Header) {
+// TraceHeaders are the only ones that go on with an event. Others may hold credentials.
+func TraceHeaders(header http.Header) (headers []record.Header) {
 	for _, name := range []string{"Traceparent", "Tracestate"} {
 		if values := header[name]; len(values) > 0 {
 			headers = append(headers, record.Header{Key: []byte(strings.ToLower(name)), Value: []byte(strings.Join(values, ","))})

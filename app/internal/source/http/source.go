@@ -78,7 +78,7 @@ func (s *Source) take(r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	now, trace := time.Now().UnixMilli(), traceHeaders(r.Header)
+	now, trace := time.Now().UnixMilli(), TraceHeaders(r.Header)
 	for i := range records {
 		event := &records[i]
 		event.Time, event.Headers = now, trace

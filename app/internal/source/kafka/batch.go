@@ -91,6 +91,9 @@ func (b *batch) take(s *scanner, of *log, from int64, maxBytes int) (next int64,
 		}
 		r.Origin, r.Stamp, from = &of.origin, of.stamp, r.Offset+1
 		b.bytes += recordBytes + left - len(s.header.Records) + headerBytes*len(r.Headers)
+		if of.growth != nil {
+			b.bytes += of.growth(r)
+		}
 		if of.events && len(r.Headers) > 0 {
 			b.liftEvent(r)
 		}

@@ -28,13 +28,14 @@ type log struct {
 	origin record.Origin
 	stamp  []byte
 	events bool
+	growth func(*record.Record) int
 }
 
-func newLog(p partition, entry int, events bool) *log {
+func newLog(p partition, entry int, options *Options) *log {
 	// With the partition in it, event ids differ even under one event.source.
 	identity := fnv.New64a()
 	_, _ = identity.Write(append(p.id[:], p.topic...)) // it never fails
-	return &log{partition: p, entry: entry, events: events, stamp: fmt.Appendf(nil, "%016x-%d", identity.Sum64(), p.index), origin: record.Origin{
+	return &log{partition: p, entry: entry, events: options.Events, growth: options.Growth, stamp: fmt.Appendf(nil, "%016x-%d", identity.Sum64(), p.index), origin: record.Origin{
 		Name: p.topic, Partition: p.String(), Index: p.index, Siblings: p.siblings, Compacted: p.compacted,
 		URI: fmt.Sprintf("/kafka/%s/%d", p.topic, p.index), EventType: "org.apache.kafka.record",
 	}}
@@ -98,7 +99,7 @@ func (r *reader) begin(found *layout, at position) error {
 			feeds[p.leader] = &feed{broker: client.Broker(int(p.leader))}
 		}
 		at[i].id = p.id
-		feeds[p.leader].wants = append(feeds[p.leader].wants, &want{log: newLog(p, i, r.lane.options.Events), mark: at[i].mark})
+		feeds[p.leader].wants = append(feeds[p.leader].wants, &want{log: newLog(p, i, &r.lane.options), mark: at[i].mark})
 	}
 	for _, f := range feeds {
 		go f.run(ctx, r.arrivals)

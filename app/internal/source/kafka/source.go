@@ -20,6 +20,7 @@ import (
 
 	"sluice/app/internal/config"
 	"sluice/app/internal/pipeline"
+	"sluice/app/internal/record"
 	"sluice/components/kafkaconf"
 )
 
@@ -48,6 +49,8 @@ type Options struct {
 	Hidden []string
 	// Events takes content-type and a binary-mode CloudEvent's attributes out of the headers.
 	Events bool
+	// Growth may be nil. It gives the memory that a record will take beyond its own, which counts against its batch.
+	Growth func(*record.Record) int
 	// Vet may refuse to read the topics that were found. It may be nil.
 	Vet func(ctx context.Context, cluster string, topics []string) error
 	Log *slog.Logger

@@ -173,11 +173,18 @@ func (c *change) send(intent Intent, out *Outgoing) error {
 	if _, err := c.topic(m.Topic); err != nil {
 		return err
 	}
+	// A mistake must not wait until the message is due.
+	if _, _, _, err := c.format.Encode(&m); err != nil {
+		return err
+	}
 	return c.later(Alarm{Due: due, Deferred: &m})
 }
 
 // later stores an alarm that nothing can cancel.
 func (c *change) later(alarm Alarm) error {
+	if c.settings.Relay != nil {
+		return c.relay(alarm)
+	}
 	if c.store == nil {
 		return errNoStore
 	}

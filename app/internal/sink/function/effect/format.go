@@ -1,6 +1,7 @@
 package effect
 
 import (
+	"sluice/app/internal/config"
 	"sluice/app/internal/format/cloudevent"
 	"sluice/app/internal/record"
 )
@@ -23,28 +24,35 @@ type Message struct {
 	Event   cloudevent.Event `json:"event"`
 	Key     []byte           `json:"key"`
 	Headers []record.Header  `json:"headers,omitempty"`
+	// Hops is how many messages led to this one, and Held says that it was deferred.
+	Hops int  `json:"hops,omitempty"`
+	Held bool `json:"held,omitempty"`
 }
 
 // Format is a wire form, for one goroutine.
 type Format interface {
-	// Encode gives a Kafka value and headers, which are valid until the next call.
-	Encode(*Message) (value []byte, headers []record.Header, err error)
+	// Encode gives a Kafka key, value and headers, which are valid until the next call.
+	Encode(*Message) (key, value []byte, headers []record.Header, err error)
 }
 
 // Formats has a constructor for each value of output.format.
-var Formats = map[string]func() Format{
-	"cloudevents": func() Format {
+var Formats = map[string]func(*config.FunctionOutput) Format{
+	config.FormatRebus: newRebusFormat,
+	"cloudevents": func(*config.FunctionOutput) Format {
 		return eventFormat{cloudevent.NewEncoder(cloudevent.Options{Mode: cloudevent.Structured})}
 	},
-	"cloudevents-binary": func() Format { return eventFormat{cloudevent.NewEncoder(cloudevent.Options{Mode: cloudevent.Binary})} },
+	"cloudevents-binary": func(*config.FunctionOutput) Format {
+		return eventFormat{cloudevent.NewEncoder(cloudevent.Options{Mode: cloudevent.Binary})}
+	},
 }
 
 type eventFormat struct{ encoder *cloudevent.Encoder }
 
 var structured = []byte(cloudevent.ContentType)
 
-func (f eventFormat) Encode(m *Message) ([]byte, []record.Header, error) {
-	return f.encoder.Encode(&record.Record{Origin: &nowhere, Value: m.Event, ContentType: structured, Headers: m.Headers})
+func (f eventFormat) Encode(m *Message) (key, value []byte, headers []record.Header, err error) {
+	value, headers, err = f.encoder.Encode(&record.Record{Origin: &nowhere, Value: m.Event, ContentType: structured, Headers: m.Headers})
+	return m.Key, value, headers, err
 }
 
 // nowhere has no type or source, so an Encoder refuses to wrap what is not an event already.

@@ -35,6 +35,10 @@ type Settings struct {
 	Sagas bool
 	// Fleeting says that a lane does not outlive its replica, and so may keep no timer.
 	Fleeting bool
+	// Relay, if set, is the topic through which a Fleeting lane hands deferred messages to another.
+	Relay *commit.Topic
+	// ReadsRebus says that the events were Rebus messages.
+	ReadsRebus bool
 }
 
 // Cause is the event that effects come from.
@@ -70,7 +74,7 @@ func Open(ctx context.Context, settings *Settings, session *pipeline.Session) (_
 		checker: cloudevent.NewEncoder(cloudevent.Options{}),
 	}
 	if output := settings.Output; output != nil {
-		if l.format = Formats[output.Format](); output.Topic != "" {
+		if l.format = Formats[output.Format](output); output.Topic != "" {
 			l.queues["*"] = output.Topic
 		}
 		maps.Copy(l.queues, output.Routes)
@@ -139,13 +143,17 @@ func (l *Lane) publish(effects *pipeline.Effects, m *Message, now time.Time) err
 	if err != nil {
 		return err
 	}
-	out := commit.Record{Partition: commit.ByKey, Time: now.UnixMilli(), Key: m.Key}
-	if m.Key == nil {
+	out := commit.Record{Partition: commit.ByKey, Time: now.UnixMilli()}
+	format := l.format
+	if m.Intent == Forwarded && l.settings.Output.Format != config.FormatRebus {
+		format = newRebusFormat(l.settings.Output)
+	}
+	if out.Key, out.Value, out.Headers, err = format.Encode(m); err != nil {
+		return err
+	}
+	if out.Key == nil {
 		// Those of one lane stay together, and so in order.
 		out.Partition = int32(crc32.ChecksumIEEE([]byte(l.session.Scope)) & math.MaxInt32)
-	}
-	if out.Value, out.Headers, err = l.format.Encode(m); err != nil {
-		return err
 	}
 	return effects.Publish(to, &out)
 }

@@ -80,7 +80,7 @@ func (l *Lane) check(draft cloudevent.Event) (cloudevent.Event, error) {
 }
 
 func (c *change) compose(intent Intent, out *Outgoing, millis int64) (m Message, err error) {
-	m = Message{Intent: intent, Key: c.cause.Key}
+	m = Message{Intent: intent, Key: c.cause.Key, Hops: c.cause.hops(), Held: out.isSet()}
 	if out.Key != nil {
 		m.Key = []byte(*out.Key)
 	}
@@ -112,7 +112,7 @@ func (c *change) compose(intent Intent, out *Outgoing, millis int64) (m Message,
 
 // adopt addresses an event that the function answered with. It is a reply if one was asked for.
 func (c *change) adopt(event cloudevent.Event) (m Message, err error) {
-	m = Message{Intent: Sent, Event: slices.Clone(event), Key: c.cause.Key, Headers: flowing(c.cause.Headers)}
+	m = Message{Intent: Sent, Event: slices.Clone(event), Key: c.cause.Key, Headers: flowing(c.cause.Headers), Hops: c.cause.hops()}
 	if key := event.Attribute("partitionkey"); key != "" {
 		m.Key = []byte(key)
 	}
@@ -158,7 +158,7 @@ func (c *change) topicOf(intent Intent, out *Outgoing) (string, error) {
 	if queue, found := c.queues.Lookup(out.Type); found {
 		return queue, nil
 	}
-	return "", fmt.Errorf("type %.100q has no queue; add it to output.routes, set output.topic, or give the message a topic", out.Type)
+	return "", fmt.Errorf("type %.100q has no queue; add it to routes or set topic, in output or sink.bus, or give the message a topic", out.Type)
 }
 
 // flowing leaves out the headers that describe one message and not those that it causes.

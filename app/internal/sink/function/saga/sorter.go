@@ -12,6 +12,7 @@ import (
 	"sluice/app/internal/config"
 	"sluice/app/internal/format/cloudevent"
 	"sluice/app/internal/format/jsontext"
+	"sluice/app/internal/format/rebus"
 	"sluice/app/internal/pipeline"
 	"sluice/app/internal/record"
 	"sluice/app/internal/sink/function/bytype"
@@ -27,6 +28,9 @@ const (
 
 // Sorter is the pipeline.Sink that writes each event to the saga's topic, keyed by its correlation id.
 type Sorter struct {
+	// ReadsRebus lets deferred messages through to be held, though they belong to no saga yet.
+	ReadsRebus bool
+
 	places  bytype.Map[string]
 	lanes   uint32
 	encoder *cloudevent.Encoder
@@ -61,6 +65,12 @@ func (s *Sorter) Write(_ context.Context, records []record.Record, effects *pipe
 }
 
 func (s *Sorter) correlate(r *record.Record, event cloudevent.Event) ([]byte, error) {
+	if s.ReadsRebus && rebus.IsDeferred(r.Headers) {
+		if r.Key != nil {
+			return r.Key, nil
+		}
+		return []byte(event.Attribute("id")), nil
+	}
 	eventType := event.Attribute("type")
 	place, found := s.places.Lookup(eventType)
 	if !found {

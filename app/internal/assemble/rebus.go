@@ -1,0 +1,48 @@
+package assemble
+
+import (
+	"context"
+
+	"sluice/app/internal/format/rebus"
+	"sluice/app/internal/pipeline"
+	"sluice/app/internal/record"
+	"sluice/app/internal/sink/pubsub"
+)
+
+// wireRebus has a source's Rebus messages read before any transform sees them.
+func (a *Assembly) wireRebus(p *pipeline.Pipeline) {
+	settings, newChain := a.Settings, p.NewTransform
+	if !settings.ReadsRebus() {
+		return
+	}
+	p.NewTransform = func() pipeline.Transform {
+		if newChain == nil {
+			return rebus.NewReader(a.Env.Log)
+		}
+		return readThenTransform{rebus.NewReader(a.Env.Log), newChain()}
+	}
+	if settings.DeadLetter != nil {
+		p.NewDeadLetter = func(s *pipeline.Session) pipeline.Sink {
+			return pubsub.NewErrorQueue(pubsub.NewDeadLetter(settings.Name, settings.DeadLetter, s.Topics), settings.Source.Kafka)
+		}
+	}
+}
+
+type readThenTransform struct{ reader, chain pipeline.Transform }
+
+func (t readThenTransform) Apply(ctx context.Context, batch record.Batch) (_ record.Batch, err error) {
+	if batch, err = t.reader.Apply(ctx, batch); err == nil {
+		batch, err = t.chain.Apply(ctx, batch)
+	}
+	if err != nil {
+		return nil, err
+	}
+	// A dead letter is the record as the source gave it.
+	records := batch.Records()
+	for i := range records {
+		if read := records[i].Original; read != nil && read.Original != nil {
+			records[i].Original = read.Original
+		}
+	}
+	return batch, nil
+}
