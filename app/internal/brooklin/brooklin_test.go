@@ -238,3 +238,12 @@ func FuzzSource(f *testing.F) {
 		}
 	})
 }
+
+func TestTheSchemeTurnsTLSOn(t *testing.T) {
+	s := newServer(t, nil)
+	g, _ := s.create(stream("x", "kafkassl://a:1/t", "kafka://c:1/u", nil))
+	translation, err := s.Translate(g)
+	require.NoError(t, err)
+	assert.Equal(t, "certificate", translation.Source.Metadata["authType"])
+	assert.Equal(t, "none", translation.Destination[0].Metadata["authType"])
+}
