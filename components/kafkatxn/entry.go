@@ -52,11 +52,10 @@ func packEntry(key string, e entry) (sameKey, packed string) {
 	return all[:len(key)], all[len(key):]
 }
 
-func unpackEntry(packed string) entry {
-	all := []byte(packed)
-	length, width := binary.Uvarint(all)
+func unpackEntry(packed string) (etag, value string) {
+	length, width := binary.Uvarint([]byte(packed[:min(len(packed), binary.MaxVarintLen64)]))
 	end := width + int(length)
-	return entry{etag: packed[width:end], value: all[end:]}
+	return packed[width:end], packed[end:]
 }
 
 // splitKey parts a key after its scope, if it begins with that.

@@ -4,6 +4,7 @@ import (
 	"encoding/hex"
 	"fmt"
 	"hash/crc32"
+	"slices"
 	"strings"
 
 	"github.com/dapr/components-contrib/state"
@@ -11,11 +12,8 @@ import (
 	"sluice/components/commit"
 )
 
-const (
-	// scanPageBytes and one more largest value fit daprd's default limit on a message.
-	scanPageBytes = 2 << 20
-	scanPageKeys  = 8 << 10
-)
+// scanPageBytes and one more largest value fit daprd's default limit on a message.
+const scanPageBytes = 2 << 20
 
 // glance answers a Get that is marked by commit.GlanceKey, from what has been read so far.
 func (l *stateLog) glance(key string) *state.GetResponse {
@@ -38,13 +36,15 @@ func scan(t *table, prefix, cursor string) (*state.GetResponse, error) {
 		return nil, fmt.Errorf("%s: %w", commit.ScanKey, err)
 	}
 	var page []byte
-	for _, key := range t.keysAfter(prefix, prefix+string(after), scanPageKeys) {
-		if len(page) > scanPageBytes {
-			break
+	var r commit.Record
+	t.visitAfter(prefix, string(after), func(key, value string) bool {
+		if len(page) > scanPageBytes/64 {
+			// Growing step by step would allocate the page five times over.
+			page = slices.Grow(page, scanPageBytes+scanPageBytes/64-len(page))
 		}
-		if found, ok := t.get(key); ok {
-			page = commit.AppendRecord(page, &commit.Record{Key: []byte(key[len(prefix):]), Value: found.value})
-		}
-	}
+		r.Key, r.Value = append(r.Key[:0], key...), append(slices.Grow(r.Value[:0], 1), value...)
+		page = commit.AppendRecord(page, &r)
+		return len(page) < scanPageBytes
+	})
 	return &state.GetResponse{Data: page}, nil
 }

@@ -11,7 +11,7 @@ import (
 )
 
 func TestScanPagesThroughOneScopeInOrder(t *testing.T) {
-	const prefix, keys = "app||{lane}saga/", 5*scanPageKeys + 1
+	const prefix, keys = "app||{lane}saga/", 150_000
 	table := newTable(nil, 0)
 	for n := range keys {
 		table.set(change{key: fmt.Sprintf("%s%06d", prefix, n), entry: entry{value: fmt.Append(nil, n), etag: "e"}})

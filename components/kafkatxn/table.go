@@ -2,6 +2,7 @@ package kafkatxn
 
 import (
 	"encoding/binary"
+	"maps"
 	"slices"
 	"strings"
 	"sync"
@@ -23,9 +24,11 @@ type table struct {
 	// entries are packed, under the two parts that splitKey gives, because a lane may have a million.
 	entries  map[string]map[string]string
 	expiries map[string]int64
-	open     map[int64]*openTransaction // by producer id
-	next     int64
-	readAt   time.Time
+	// sorted has the keys of a group of entries from a scan until the group's next change.
+	sorted map[string][]string
+	open   map[int64]*openTransaction // by producer id
+	next   int64
+	readAt time.Time
 }
 
 type openTransaction struct {
@@ -38,7 +41,8 @@ type openTransaction struct {
 func newTable(topic *stateTopic, partition int32) *table {
 	return &table{
 		topic: topic, partition: partition, readAt: time.Now(),
-		entries: map[string]map[string]string{}, expiries: map[string]int64{}, open: map[int64]*openTransaction{},
+		entries: map[string]map[string]string{}, expiries: map[string]int64{}, sorted: map[string][]string{},
+		open: map[int64]*openTransaction{},
 	}
 }
 
@@ -50,42 +54,41 @@ func (t *table) get(key string) (entry, bool) {
 	if !ok {
 		return entry{}, false
 	}
-	found := unpackEntry(packed)
-	if found.expires = t.expiries[key]; found.expired() {
+	etag, value := unpackEntry(packed)
+	found := entry{value: []byte(value), etag: etag, expires: t.expiries[key]}
+	if found.expired() {
 		return entry{}, false
 	}
 	return found, true
 }
 
-// keysAfter gives, in order, the first few of a scope's keys that have a prefix and sort after last.
-// The prefix holds the scope.
-func (t *table) keysAfter(prefix, last string, most int) (keys []string) {
-	t.mu.RLock()
-	defer t.mu.RUnlock()
+// visitAfter shows, in order, a scope's entries whose keys have a prefix and sort after last, until
+// visit says no. The prefix holds the scope, and both last and what visit gets come without the prefix.
+func (t *table) visitAfter(prefix, last string, visit func(key, value string) (more bool)) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
 	head, prefix := splitKey(prefix)
-	last = strings.TrimPrefix(last, head)
-	cut := func() {
-		slices.Sort(keys)
-		keys = keys[:min(len(keys), most)]
+	group := t.entries[head]
+	if t.sorted[head] == nil {
+		t.sorted[head] = slices.AppendSeq(make([]string, 0, len(group)), maps.Keys(group))
+		slices.Sort(t.sorted[head])
 	}
-	bounded := false
-	for key := range t.entries[head] {
-		if !strings.HasPrefix(key, prefix) || key <= last || bounded && key > keys[most-1] {
+	keys := t.sorted[head]
+	at, isLast := slices.BinarySearch(keys, prefix+last)
+	if isLast {
+		at++
+	}
+	for _, key := range keys[at:] {
+		if !strings.HasPrefix(key, prefix) {
+			break
+		}
+		if len(t.expiries) > 0 && (entry{expires: t.expiries[head+key]}).expired() {
 			continue
 		}
-		if expires := t.expiries[head+key]; (entry{expires: expires}).expired() {
-			continue
-		}
-		if keys = append(keys, key); len(keys) == 2*most {
-			cut()
-			bounded = true
+		if _, value := unpackEntry(group[key]); !visit(key[len(prefix):], value) {
+			return
 		}
 	}
-	cut()
-	for i := range keys {
-		keys[i] = head + keys[i]
-	}
-	return keys
 }
 
 // expiredKeys lists those of one scope.
@@ -200,6 +203,7 @@ func (t *table) set(c change) {
 		t.expiries[c.key] = c.expires
 	}
 	head, rest := splitKey(c.key)
+	delete(t.sorted, head)
 	group := t.entries[head]
 	if c.etag == absent {
 		if delete(group, rest); len(group) == 0 {

@@ -42,8 +42,8 @@ type Entry struct {
 
 // Alarm is a timer, a deferred message or a redelivery.
 type Alarm struct {
-	// Due is in Unix milliseconds.
-	Due int64  `json:"at"`
+	// Due is in Unix milliseconds. That of the first is stored only as its Entry's.
+	Due int64  `json:"at,omitempty"`
 	ID  string `json:"id"`
 
 	Name        string          `json:"name,omitempty"`
@@ -105,7 +105,8 @@ func (l *Letter) record(fault error) *record.Record {
 func (e *Entry) encode() ([]byte, error) {
 	slices.SortStableFunc(e.Alarms, func(a, b Alarm) int { return cmp.Compare(a.Due, b.Due) })
 	if e.Version, e.Due = entryVersion, 0; len(e.Alarms) > 0 {
-		e.Due = e.Alarms[0].Due
+		e.Due, e.Alarms[0].Due = e.Alarms[0].Due, 0
+		defer func() { e.Alarms[0].Due = e.Due }()
 	}
 	var text bytes.Buffer
 	encoder := json.NewEncoder(&text)
@@ -119,6 +120,9 @@ func DecodeEntry(key string, value []byte) (*Entry, error) {
 	entry := new(Entry)
 	if json.Unmarshal(value, entry) != nil || entry.Version != entryVersion {
 		return nil, pipeline.Stop(fmt.Errorf("the stored %.200q is not of version %d; run the sluice that wrote it", key, entryVersion))
+	}
+	if len(entry.Alarms) > 0 {
+		entry.Alarms[0].Due = entry.Due
 	}
 	return entry, nil
 }
