@@ -10,8 +10,6 @@ import (
 	"sync/atomic"
 	"time"
 
-	"golang.org/x/net/netutil"
-
 	"sluice/app/internal/operate"
 	"sluice/app/internal/supervisor"
 )
@@ -20,7 +18,6 @@ import (
 const (
 	maxBodyBytes   = 4 << 20
 	maxHeaderBytes = 64 << 10
-	maxConnections = 4096
 	headerTimeout  = 10 * time.Second
 	readTimeout    = 30 * time.Second
 	// writeTimeout is over that of a commit, which an HTTP source's sender waits for.
@@ -42,13 +39,14 @@ type Options struct {
 
 // Server guards and serves health checks, the API, HTTP sources and the routes that are added to it.
 type Server struct {
-	http      http.Server
-	routes    *http.ServeMux
-	guard     *guard
-	address   net.Addr
-	readers   chan struct{}
-	pipelines atomic.Pointer[supervisor.Supervisor]
-	operator  atomic.Pointer[operate.Operator]
+	http        http.Server
+	routes      *http.ServeMux
+	guard       *guard
+	address     net.Addr
+	readers     chan struct{}
+	connections connections
+	pipelines   atomic.Pointer[supervisor.Supervisor]
+	operator    atomic.Pointer[operate.Operator]
 }
 
 // Listen serves at once, so that sluice shows as alive while it waits for its sidecar.
@@ -58,14 +56,14 @@ func Listen(options Options) (*Server, error) {
 		return nil, fmt.Errorf("%w; choose another address with --listen", err)
 	}
 	s := newServer(options, listener.Addr())
-	go s.http.Serve(netutil.LimitListener(listener, maxConnections)) //nolint:errcheck // It only ends by Close.
+	go s.http.Serve(listener) //nolint:errcheck // It only ends by Close.
 	return s, nil
 }
 
 func newServer(options Options, address net.Addr) *Server {
 	s := &Server{routes: http.NewServeMux(), guard: newGuard(options, address), address: address, readers: make(chan struct{}, maxReaders)}
 	s.http = http.Server{
-		Handler: http.HandlerFunc(s.serve), MaxHeaderBytes: maxHeaderBytes,
+		Handler: http.HandlerFunc(s.serve), MaxHeaderBytes: maxHeaderBytes, ConnContext: s.connections.accepted, ConnState: s.connections.changed,
 		ReadHeaderTimeout: headerTimeout, ReadTimeout: readTimeout, WriteTimeout: writeTimeout, IdleTimeout: idleTimeout,
 	}
 	s.addHealthRoutes()
@@ -104,6 +102,9 @@ func (s *Server) Close() {
 }
 
 func (s *Server) serve(w http.ResponseWriter, r *http.Request) {
+	if isSpare(r) {
+		w.Header().Set("Connection", "close")
+	}
 	handler, denied := s.route(r)
 	if denied != nil {
 		denied.write(w)
@@ -124,6 +125,9 @@ func (s *Server) route(r *http.Request) (http.Handler, *failure) {
 		return nil, s.guard.admitPublic(r)
 	case "/dapr/subscribe", "/dapr/config":
 		return nil, noDaprRoute
+	}
+	if isSpare(r) {
+		return nil, tooManyConnections
 	}
 	pipelines := s.pipelines.Load()
 	if pipelines == nil {
@@ -149,8 +153,11 @@ var (
 )
 
 func (f *failure) write(w http.ResponseWriter) {
-	if f.status == http.StatusUnauthorized {
+	switch f.status {
+	case http.StatusUnauthorized:
 		w.Header().Set("WWW-Authenticate", `Basic realm="sluice", charset="UTF-8"`)
+	case http.StatusServiceUnavailable, http.StatusTooManyRequests:
+		w.Header().Set("Retry-After", "1")
 	}
 	writeJSON(w, f.status, f)
 }

@@ -143,6 +143,7 @@ func TestASenderIsToldToRetryUntilThePipelinesAreLoaded(t *testing.T) {
 	for line, want := range map[string]int{"POST /events": 503, "GET /api/v1/status": 503, "GET /healthz/started": 503, "GET /readyz": 503, "GET /healthz": 200} {
 		require.Equal(t, want, answer(s, newRequest(line, "")).Code, line)
 	}
+	require.Equal(t, "1", answer(s, newRequest("POST /events", "")).Header().Get("Retry-After"))
 	require.Equal(t, 404, answer(load(t, s), newRequest("POST /events", "", "Authorization: Bearer admin")).Code)
 }
 

@@ -27,9 +27,6 @@ func (s *Server) send(w http.ResponseWriter, r *http.Request) {
 		writeJSON(w, http.StatusOK, sent)
 		return
 	}
-	if failed.status == http.StatusServiceUnavailable || failed.status == http.StatusTooManyRequests {
-		w.Header().Set("Retry-After", "1")
-	}
 	failed.write(w)
 }
 
