@@ -84,6 +84,9 @@ and gives the remedy for each failure. That writes nothing and disturbs no runni
 
 func (f *checkFlags) check(ctx context.Context) ([]checkedPipeline, error) {
 	resources, err := f.load()
+	if err == nil {
+		err = assemble.CheckSchemas(resources)
+	}
 	if err != nil {
 		return nil, err
 	}

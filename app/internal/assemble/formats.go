@@ -4,9 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"os"
 	"slices"
-	"strings"
 
 	"sluice/app/internal/config"
 	"sluice/app/internal/format/avro"
@@ -36,21 +34,12 @@ var languages = map[string]*schema.Language{
 type side struct {
 	name, header string
 	// usual is the format where none is set. Only that of keys has no Type.
-	usual       config.Format
-	read, write *config.Format
+	usual config.Format
 }
 
 func (a *Assembly) codecs(ctx context.Context) (c codecs, err error) {
 	key := side{name: "key", header: record.KeySchemaHeader}
 	value := side{name: "value", header: record.ValueSchemaHeader, usual: config.Format{Type: config.FormatJSON}}
-	if source := a.Settings.Source.Kafka; source != nil {
-		key.read, value.read = source.KeyFormat, source.ValueFormat
-	} else if source := a.Settings.Source.RabbitMQ; source != nil {
-		value.read = source.ValueFormat
-	}
-	if sink := a.Settings.Sink.PubSub; sink != nil {
-		key.write, value.write = sink.KeyFormat, sink.ValueFormat
-	}
 	if c.keyDecoder, c.keyEncoder, c.keysDiffer, err = a.codec(ctx, key); err == nil {
 		c.valueDecoder, c.valueEncoder, c.valuesDiffer, err = a.codec(ctx, value)
 	}
@@ -58,8 +47,8 @@ func (a *Assembly) codecs(ctx context.Context) (c codecs, err error) {
 }
 
 func (a *Assembly) codec(ctx context.Context, s side) (decoder func() record.Decoder, encoder func() record.Encoder, differs bool, err error) {
-	read := cmp.Or(s.read, &s.usual)
-	write := cmp.Or(s.write, asRead(read))
+	read, chosen := cmp.Or(a.Settings.Format("source", s.name+"Format"), &s.usual), a.Settings.Format("sink", s.name+"Format")
+	write := cmp.Or(chosen, asRead(read))
 	if a.Settings.Sink.Function != nil && (read.TakesRegistry() || read.Type == config.FormatConnectJSON) {
 		write = &s.usual // a function has no registry to ask
 	}
@@ -75,7 +64,7 @@ func (a *Assembly) codec(ctx context.Context, s side) (decoder func() record.Dec
 	}
 	hasOptions := write.TakesRegistry() || write.Type == config.FormatConnectJSON
 	idsDiffer := from != nil && to != nil && !slices.Equal(from.URLs, to.URLs)
-	return decoder, encoder, write.Type != read.Type || s.write != nil && hasOptions || idsDiffer, nil
+	return decoder, encoder, write.Type != read.Type || chosen != nil && hasOptions || idsDiffer, nil
 }
 
 // asRead gives the format that writes what f reads.
@@ -99,9 +88,9 @@ func newDecoder(f *config.Format, from *registry, s side) (func() record.Decoder
 		return func() record.Decoder { return plain.Bytes{} }, nil
 	case config.FormatConnectJSON:
 		options := connectOptions(f)
-		text, err := schemaText(f)
-		if err == nil && f.HasSchema() {
-			options.Schema, err = connectjson.ParseSchema(text)
+		var err error
+		if f.HasSchema() {
+			options.Schema, err = parseFixed(f, connectjson.ParseSchema)
 		}
 		return func() record.Decoder { return connectjson.NewDecoder(options) }, err
 	}
@@ -145,31 +134,32 @@ func connectOptions(f *config.Format) connectjson.Options {
 	return connectjson.Options{Envelope: f.Envelope, NumericDecimals: f.DecimalFormat == "numeric", ReplaceNullWithDefault: f.ReplaceNullWithDefault}
 }
 
-func schemaText(f *config.Format) (string, error) {
-	if f.SchemaFile == "" {
-		return f.Schema, nil
-	}
-	text, err := os.ReadFile(f.SchemaFile)
-	if err == nil && slices.Contains(text, 0) {
-		err = fmt.Errorf("%s is not UTF-8 text; save it as that", f.SchemaFile)
-	} else if err == nil && strings.TrimSpace(string(text)) == "" {
-		err = fmt.Errorf("%s is empty; write the schema into it", f.SchemaFile)
-	}
-	return strings.TrimPrefix(string(text), "\ufeff"), err
+// CheckSchemas reports the mistakes in the schemas that a folder's Pipelines fix. It connects to nothing.
+func CheckSchemas(resources *config.Resources) error {
+	return resources.CheckSchemas(func(f *config.Format) error {
+		_, err := newDecoder(f, nil, side{})
+		return err
+	})
 }
 
 func fixedSchema(f *config.Format) (schema.Schema, error) {
-	text, err := schemaText(f)
+	return parseFixed(f, func(text string) (schema.Schema, error) {
+		language := languages[f.Type]
+		parsed, err := language.Parse(&schema.Source{Type: language.Type, Text: text})
+		if err != nil {
+			return nil, err
+		}
+		return schema.Select(parsed, f.Message)
+	})
+}
+
+func parseFixed[S any](f *config.Format, parse func(text string) (S, error)) (parsed S, _ error) {
+	text, err := f.SchemaText()
 	if err != nil {
-		return nil, err
+		return parsed, fmt.Errorf("%s: %w", f.SchemaFile, err)
 	}
-	language := languages[f.Type]
-	parsed, err := language.Parse(&schema.Source{Type: language.Type, Text: text})
-	if err == nil {
-		parsed, err = schema.Select(parsed, f.Message)
-	}
-	if err != nil {
-		return nil, fmt.Errorf("%s: %w", cmp.Or(f.SchemaFile, "schema"), err)
+	if parsed, err = parse(text); err != nil {
+		return parsed, fmt.Errorf("%s is no valid %s schema: %w", cmp.Or(f.SchemaFile, "the text"), f.Type, err)
 	}
 	return parsed, nil
 }

@@ -15,7 +15,7 @@ import (
 	"sluice/app/internal/record"
 )
 
-func codecsOf(t *testing.T, source, sink string) (codecs, error) {
+func resourcesOf(t *testing.T, source, sink string) *config.Resources {
 	component := func(name, itsType, more string) string {
 		return "---\napiVersion: dapr.io/v1alpha1\nkind: Component\nmetadata: {name: " + name + "}\nspec:\n  type: " + itsType +
 			".kafka-txn\n  version: v1\n  metadata: [{name: brokers, value: 'localhost:9092'}, {name: authType, value: none}" + more + "]\n"
@@ -29,6 +29,11 @@ func codecsOf(t *testing.T, source, sink string) (codecs, error) {
 	require.NoError(t, os.WriteFile(filepath.Join(dir, "all.yaml"), []byte(text), 0o600))
 	resources, err := config.Load([]string{dir}, "sluice")
 	require.NoError(t, err)
+	return resources
+}
+
+func codecsOf(t *testing.T, source, sink string) (codecs, error) {
+	resources := resourcesOf(t, source, sink)
 	pipelines, err := resources.Pipelines(t.Context(), nil)
 	require.NoError(t, err)
 	return (&Assembly{Settings: pipelines[0], Env: Env{Resources: resources}}).codecs(t.Context())
@@ -48,6 +53,7 @@ func TestWhatASinkWritesUnlessItIsTold(t *testing.T) {
 		{avroFromA, to("a, valueFormat: avro"), &schema.Encoder{}, true},
 		{avroFromA, "function: {url: 'http://localhost:8080'}", json.Encoder{}, true},
 		{`component: a, valueFormat: {type: avro, schema: '"int"'}`, to("b"), schema.Bare{}, false},
+		{avroFromA, "rabbitmq: {stream: out, valueFormat: json}", json.Encoder{}, true},
 		{"component: a, valueFormat: connect-json", to("b"), &connectjson.Encoder{}, false},
 	} {
 		made, err := codecsOf(t, c.source, c.sink)
@@ -61,4 +67,37 @@ func TestWhatASinkWritesUnlessItIsTold(t *testing.T) {
 	assert.ErrorContains(t, err, "add schemaRegistryURL", "the sink's registry knows other ids")
 	_, err = codecsOf(t, "component: a, valueFormat: {type: avro, schemaFile: absent.avsc}", to("b"))
 	assert.ErrorContains(t, err, "absent.avsc")
+}
+
+func TestSchemasAreCheckedWithoutConnecting(t *testing.T) {
+	check := func(format, text string) error {
+		file := filepath.Join(t.TempDir(), "order")
+		require.NoError(t, os.WriteFile(file, []byte(text), 0o600))
+		return CheckSchemas(resourcesOf(t, "component: a, valueFormat: {schemaFile: '"+file+"', type: "+format+"}", "pubsub: {topic: out, component: b}"))
+	}
+	for _, text := range []string{`"int"`, "\ufeff\"int\"\r\n", "\xff\xfe\"\x00i\x00n\x00t\x00\"\x00"} {
+		assert.NoError(t, check("avro", text), text)
+	}
+	for _, c := range []struct{ format, text, want string }{
+		{"avro", " \n", "the file is empty"},
+		{"avro", "\"caf\xe9\"", "not UTF-8"},
+		{"avro", `"integer"`, "order is no valid avro schema"},
+		{"json-schema", `{"type": 1}`, "order is no valid json-schema schema"},
+		{"connect-json", `{"type": "long"}`, "order is no valid connect-json schema"},
+		{"protobuf, message: B", `syntax = "proto3"; message A {}`, "B"},
+	} {
+		var mistakes config.Mistakes
+		require.ErrorAs(t, check(c.format, c.text), &mistakes, c.text)
+		require.Len(t, mistakes, 1)
+		assert.Equal(t, "spec.source.kafka.valueFormat.schemaFile", mistakes[0].Setting)
+		assert.Positive(t, mistakes[0].Line)
+		assert.Contains(t, mistakes[0].Problem, c.want)
+	}
+
+	toStream := func(format string) error {
+		return CheckSchemas(resourcesOf(t, "component: a", "rabbitmq: {stream: out, keyFormat: {type: avro, "+format+"}}"))
+	}
+	assert.ErrorContains(t, toStream("schemaFile: absent.avsc"), "absent.avsc: cannot read the file")
+	assert.ErrorContains(t, toStream("schema: oops"), "spec.sink.rabbitmq.keyFormat.schema: the text is no valid avro schema")
+	assert.NoError(t, toStream("schemaFile: {envRef: SCHEMA}"), "a reference is not resolved")
 }

@@ -1,8 +1,10 @@
 package config
 
 import (
+	"errors"
 	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"sluice/components/kafkaconf"
 )
@@ -39,6 +41,71 @@ func (f *Format) setWord(word string) { f.Type = word }
 
 // HasSchema reports whether the settings fix the schema.
 func (f *Format) HasSchema() bool { return f.SchemaFile != "" || f.Schema != "" }
+
+// SchemaText gives the schema that the settings fix.
+func (f *Format) SchemaText() (string, error) {
+	if f.SchemaFile == "" {
+		return f.Schema, nil
+	}
+	text, _, err := readText(f.SchemaFile)
+	switch {
+	case err != nil:
+		return "", err
+	case strings.ContainsRune(text, 0) || !utf8.ValidString(text):
+		return "", errors.New("not UTF-8 text; save it as that")
+	case strings.TrimSpace(text) == "":
+		return "", errors.New("the file is empty; write the schema into it")
+	}
+	return text, nil
+}
+
+// formats gives the format settings of the source and the sink, by their paths. One that is not given is nil.
+func (p *Pipeline) formats() map[string]*Format {
+	all := map[string]*Format{}
+	if source := p.Source.Kafka; source != nil {
+		all["source.kafka.keyFormat"], all["source.kafka.valueFormat"] = source.KeyFormat, source.ValueFormat
+	}
+	if source := p.Source.RabbitMQ; source != nil {
+		all["source.rabbitmq.valueFormat"] = source.ValueFormat
+	}
+	if sink := p.Sink.PubSub; sink != nil {
+		all["sink.pubsub.keyFormat"], all["sink.pubsub.valueFormat"] = sink.KeyFormat, sink.ValueFormat
+	}
+	if sink := p.Sink.RabbitMQ; sink != nil {
+		all["sink.rabbitmq.keyFormat"], all["sink.rabbitmq.valueFormat"] = sink.KeyFormat, sink.ValueFormat
+	}
+	return all
+}
+
+// Format gives the keyFormat or valueFormat of the source or the sink, or nil if it is not given.
+func (p *Pipeline) Format(end, setting string) *Format {
+	for path, f := range p.formats() {
+		if strings.HasPrefix(path, end+".") && strings.HasSuffix(path, "."+setting) {
+			return f
+		}
+	}
+	return nil
+}
+
+// CheckSchemas has parse read each schema that a Pipeline fixes, unless that takes a reference. err is Mistakes.
+func (r *Resources) CheckSchemas(parse func(*Format) error) error {
+	var mistakes Mistakes
+	for _, doc := range r.pipelines {
+		p, _ := r.decodePipeline(doc, &mistakes, nil)
+		for path, f := range p.formats() {
+			s := section{p.origin, join("spec", path), &mistakes}
+			if f == nil || !f.HasSchema() || !s.known("type") || !s.known("message") {
+				continue
+			}
+			if err := parse(f); err != nil && f.SchemaFile != "" {
+				s.fail("schemaFile", "%v", err)
+			} else if err != nil {
+				s.fail("schema", "%v", err)
+			}
+		}
+	}
+	return mistakes.err()
+}
 
 var registryFormats = []string{FormatAvro, FormatJSONSchema, FormatProtobuf}
 
