@@ -84,7 +84,7 @@ bench: build
 
 chaos:
 	$(STACK) install
-	$(STACK) with -- go test -count=1 -tags long -p 1 -timeout 120m -v ./test/chaos ./app/internal/source/rabbitmq
+	$(STACK) with -- go test -count=1 -tags long -p 1 -timeout 120m -v ./test/chaos ./components/kafkatxn ./app/internal/source/rabbitmq
 
 # go test fuzzes one target at a time.
 fuzz:

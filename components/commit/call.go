@@ -23,7 +23,8 @@ const (
 	// ScanKey marks a GetState that lists the keys that begin with its key. Its value is ScanAfter and
 	// the rest of the last key that the caller has, in hex. The answer is the next few as packed
 	// Records, each with the rest of its key, and is empty at the end.
-	ScanKey   = "kafkaTxnScan"
+	ScanKey = "kafkaTxnScan"
+	// ScanAfter keeps the value from being empty.
 	ScanAfter = "after:"
 	// GlanceKey marks a GetState that asks no broker, and so may be out of date.
 	GlanceKey = "kafkaTxnGlance"

@@ -75,7 +75,7 @@ and gives the remedy for each failure. That writes nothing and disturbs no runni
 			return err
 		},
 	}
-	flags.resourceFlags.register(cmd)
+	flags.register(cmd)
 	registerOutput(cmd, &flags.output)
 	cmd.Flags().BoolVar(&flags.connect, "connect", false, "also resolve references and try every connection")
 	cmd.Flags().DurationVar(&flags.timeout, "timeout", 15*time.Second, "longest wait for each step of --connect")

@@ -42,7 +42,7 @@ standard error. As JSON, each record is one line.`,
 				return count == 0 || shown < count, err
 			})
 			if cmd.Context().Err() != nil {
-				return nil
+				return nil //nolint:nilerr // Ctrl-C is how a tail ends.
 			}
 			return err
 		},

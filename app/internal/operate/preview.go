@@ -118,7 +118,7 @@ func (r *rehearsal) finish(ctx context.Context, one []record.Record, outcome *Ou
 	outcome.Dropped = false
 	if one[0].Fault != nil {
 		outcome.Error = one[0].Fault.Error()
-		return nil
+		return nil //nolint:nilerr // A bad record is an outcome.
 	}
 	if r.sink == nil {
 		outcome.Output = new(viewTransformed(one[0], r.limit()))

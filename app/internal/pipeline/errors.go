@@ -35,7 +35,7 @@ type GapError struct {
 
 func (e *GapError) Error() string { return e.Reason }
 
-// PartitionError, inside Stop, stops one partition. The others of a Divisible lane go on.
+// PartitionError stops one partition, if it is inside Stop. The others of a Divisible lane go on.
 type PartitionError struct {
 	Partition string
 	// BadRecord is set if a record is the cause.

@@ -123,7 +123,9 @@ func TestAWorkersEffectsCountOnceWhateverFails(t *testing.T) {
 			}
 			p := newPipeline(store, &fakeLog{name: "a", values: values})
 			p.NewDeadLetter, p.NewTransform = sinkTo("dead"), func() pipeline.Transform { return dealer{} }
-			useWorker(p, func(*pipeline.Job) time.Duration { return time.Duration(delays.IntN(1+int(seed%4)*100)) * time.Millisecond })
+			useWorker(p, func(*pipeline.Job) time.Duration {
+				return time.Duration(delays.IntN(1+int(seed%4)*100)) * time.Millisecond
+			})
 			require.NoError(t, runToEnd(t, p))
 
 			counts := landed()

@@ -40,7 +40,8 @@ func (s *subject) blank(v *record.Value) {
 	case v.Kind == record.Number:
 		blank.Text = zeroWithPoint
 	case v.Kind == record.Decimal:
-		text := append(s.text[:0], '0')
+		text := s.text[:0]
+		text = append(text, '0')
 		if scale := scaleOf(v); scale > 0 {
 			text = append(append(text, '.'), bytes.Repeat(zero, scale)...)
 		}

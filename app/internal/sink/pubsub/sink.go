@@ -74,16 +74,16 @@ func (s *Sink) Write(ctx context.Context, records []record.Record, effects *pipe
 			return i, err
 		}
 		out := commit.Record{Partition: partition(r, s.byKey), Time: r.Time, Key: r.Key, Value: r.Value, Headers: r.Headers}
-		if s.rebus != nil {
-			if err := s.asRebus(r, to, &out); err != nil {
-				return i, &pipeline.BadRecordError{Cause: err}
-			}
-		} else if !s.verbatim || len(r.Attributes) > 0 {
-			if out.Value, out.Headers, err = s.encoder.Encode(r); err != nil {
-				return i, &pipeline.BadRecordError{Cause: err}
-			}
-		} else if s.relabels && len(r.ContentType) > 0 {
+		switch {
+		case s.rebus != nil:
+			err = s.asRebus(r, to, &out)
+		case !s.verbatim || len(r.Attributes) > 0:
+			out.Value, out.Headers, err = s.encoder.Encode(r)
+		case s.relabels && len(r.ContentType) > 0:
 			out.Headers = s.relabel(r)
+		}
+		if err != nil {
+			return i, &pipeline.BadRecordError{Cause: err}
 		}
 		if err := effects.Publish(to, &out); err != nil {
 			return i, err
