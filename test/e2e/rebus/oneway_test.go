@@ -40,7 +40,7 @@ func (w *world) post(url, body string, headers ...string) (status int, answer st
 func TestTheOneWayClient(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t, "@billing", "@later", "---Topic---.@Placed")
-	w.add("client", "source: {http: {}}", "sink: {bus: {component: kafka, format: rebus, topicNames: fullName, routes: {Shop.*: @billing}}}")
+	w.add("client", "source: {http: {}}", "sink: {bus: {component: kafka, format: rebus, topicNames: fullName, createTopic: false, routes: {Shop.*: @billing}}}")
 	first := w.start(replica.Sidecar, "SLUICE_TOKEN="+token)
 	send := first.URL + "/api/v1/send?pipeline=@client"
 
@@ -56,6 +56,7 @@ func TestTheOneWayClient(t *testing.T) {
 		`{"send": [` + good + `, {"type": "Shop.A", "after": "1h", "headers": {"rbs2-time-to-be-received": "5m"}}]}`:  "422 .*not a .NET TimeSpan",
 		`{"send": [` + good + `, {"type": "Shop.A", "after": "1h", "data": "` + strings.Repeat("x", 800_000) + `"}]}`: "422 .*a deferred message may have",
 		`{"send": [` + good + `], "timers": [{"type": "x", "after": "1s"}]}`:                                          "400 .*only a function",
+		`{"send": [` + good + `, {"type": "x", "topic": "@mistyped"}]}`:                                               "422 .*does not exist, and createTopic is false",
 		`{"sned": []}`:                         "400 .*unknown field",
 		`{}`:                                   "400 .*no message",
 		`{` + strings.Repeat(" ", 4<<20) + `}`: "413 ",
@@ -63,6 +64,11 @@ func TestTheOneWayClient(t *testing.T) {
 		status, answer := w.post(send, body)
 		require.Regexp(t, want, fmt.Sprint(status, " ", answer))
 	}
+	// The first try teaches the lane the topic's limit.
+	w.eventually(func(t *assert.CollectT) {
+		status, answer := w.post(send, `{"send": [`+good+`, {"type": "Shop.A", "data": "`+strings.Repeat("x", 1_500_000)+`"}]}`)
+		assert.Regexp(t, "422 .*max.message.bytes", fmt.Sprint(status, " ", answer))
+	})
 	status, _ := w.post(send, `{"send": [`+good+`]}`, "Authorization", "")
 	require.Equal(t, http.StatusUnauthorized, status)
 	status, _ = w.post(send, `{"send": [`+good+`]}`, "Sec-Fetch-Site", "cross-site")

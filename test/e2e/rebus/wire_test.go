@@ -17,6 +17,8 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	"github.com/twmb/franz-go/pkg/sr"
+	"github.com/twmb/franz-go/pkg/sr/srfake"
 
 	"sluice/test/replica"
 )
@@ -64,7 +66,7 @@ func (b *billing) await(id string) (event map[string]any) {
 func TestFunctionsShareTopicsWithDotNet(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t, "@billing", "@orders", "@mail", "@error", "@later", "---Topic---.@Paid_Shop", "---Topic---.@Placed_Shop",
-		"@sagas", "@sagas.error", "@copied", "@copied.error", "@events", "@back")
+		"@sagas", "@sagas.error", "@copied", "@copied.error", "@events", "@back", "@framed")
 	b := &billing{world: w}
 	server := httptest.NewServer(b)
 	t.Cleanup(server.Close)
@@ -76,6 +78,11 @@ func TestFunctionsShareTopicsWithDotNet(t *testing.T) {
 	w.add("out", "source: {kafka: {component: kafka, topics: [@copied], lanes: 1, format: rebus}}", "deadLetter: {topic: @copied.error}",
 		"transforms: [{rename: {Old: New}}]", "sink: {pubsub: {component: kafka, topic: @events, format: cloudevents}}")
 	w.add("back", "source: {kafka: {component: kafka, topics: [@events], lanes: 1}}", "sink: {pubsub: {component: kafka, topic: @back, format: rebus}}")
+	registry := srfake.New()
+	t.Cleanup(registry.Close)
+	registry.SeedSchema("Shop.Framed", 1, 7, sr.Schema{Type: sr.TypeJSON, Schema: `{"type": "object", "properties": {"OrderId": {"type": "string"}}}`})
+	w.add("framed", "sink: {function: {"+call+"}}", "onBadRecord: stop",
+		"source: {kafka: {component: kafka, topics: [@framed], lanes: 1, valueFormat: {type: json-schema, registry: {url: '"+registry.URL()+"'}}}}")
 	r := w.start(replica.Embedded)
 
 	b.converse()
@@ -83,6 +90,7 @@ func TestFunctionsShareTopicsWithDotNet(t *testing.T) {
 	b.failAndReturn(r)
 	b.inASaga(r)
 	b.thereAndBack()
+	b.withASchemaRegistry()
 }
 
 func (b *billing) converse() {
@@ -218,4 +226,12 @@ func (b *billing) thereAndBack() {
 	require.ElementsMatch(b.t, sent.Headers, back.Headers)
 	require.Equal(b.t, []string{"trip", `{"New":1}`}, []string{back.Key, string(back.Value)})
 	b.requireLetter(broken, b.read("@copied.error", 1)[0], "@copied", "cannot read the value")
+}
+
+// withASchemaRegistry sends what UseSchemaRegistryJson does, which has no content type.
+func (b *billing) withASchemaRegistry() {
+	framed := b.fromDotNet("@framed", "framed", "Shop.Framed, Shop", "\x00\x00\x00\x00\x07"+`{"OrderId":"A-3"}`)
+	framed.Headers = framed.Headers[:len(framed.Headers)-1]
+	b.write(framed)
+	require.Equal(b.t, map[string]any{"OrderId": "A-3"}, b.await("framed")["data"])
 }

@@ -37,6 +37,8 @@ type Settings struct {
 	Fleeting bool
 	// Relay, if set, is the topic through which a Fleeting lane hands deferred messages to another.
 	Relay *commit.Topic
+	// Vet may be nil. It is asked before a lane first writes to a topic, and its error refuses the message.
+	Vet func(topic string) error
 	// ReadsRebus says that the events were Rebus messages.
 	ReadsRebus bool
 }
@@ -171,6 +173,11 @@ func (l *Lane) topic(name string) (*pipeline.Topic, error) {
 		return nil, fmt.Errorf("topic %q belongs to Kafka or to sluice; choose another", name)
 	case len(l.topics) == maxTopics:
 		return nil, fmt.Errorf("topic %q is one more than the %d that a partition may write to; use fewer", name, maxTopics)
+	}
+	if vet := l.settings.Vet; vet != nil {
+		if err := vet(name); err != nil {
+			return nil, err
+		}
 	}
 	create := output.CreateTopic
 	l.topics[name] = l.session.Topics.Add(commit.Topic{
