@@ -65,7 +65,7 @@ func (env Env) StateTopics(ctx context.Context) (map[string][]string, error) {
 }
 
 // KafkaSource makes a source, which the caller must close, of settings that may be built in Go.
-// It fills in the options Connection, Hidden and Log. With none of the others, the source stores
+// It fills in the options Connection, Growth, Hidden and Log. With none of the others, the source stores
 // nothing and knows no consumer group: it serves to look at topics.
 func (a *Assembly) KafkaSource(ctx context.Context, settings *config.Kafka, options kafka.Options) (*kafka.Source, error) {
 	component, err := a.Env.KafkaSettings(ctx, settings.Component)
@@ -73,6 +73,9 @@ func (a *Assembly) KafkaSource(ctx context.Context, settings *config.Kafka, opti
 		return nil, err
 	}
 	options.Connection, options.Log = component.Options(), a.Env.Log
+	if a.Settings.ReadsRebus() {
+		options.Growth = rebus.Growth
+	}
 	if settings.Pattern != "" {
 		stores, err := a.Env.StateTopics(ctx)
 		if err != nil {
@@ -99,9 +102,6 @@ func (a *Assembly) kafkaSource(ctx context.Context, settings *config.Kafka) (pip
 	source := &vettedSource{assembly: a, clusters: map[string]string{}}
 	options := a.StageOptions("")
 	options.Events = a.readsEvents()
-	if a.Settings.ReadsRebus() {
-		options.Growth = rebus.Growth
-	}
 	options.Vet = source.vetOutlets
 	var err error
 	if source.Source, err = a.KafkaSource(ctx, settings, options); err != nil {

@@ -2,6 +2,7 @@ package config
 
 import (
 	"cmp"
+	"slices"
 	"strings"
 )
 
@@ -16,6 +17,17 @@ const (
 // ReadsRebus reports whether the source's records are Rebus messages.
 func (p *Pipeline) ReadsRebus() bool {
 	return p.Source.Kafka != nil && p.Source.Kafka.Format == FormatRebus
+}
+
+// IsQueue tells a topic that one endpoint reads from one that Rebus publishes to.
+func IsQueue(topic string) bool { return !strings.HasPrefix(topic, RebusEventPrefix) }
+
+// Queue gives the first listed topic that is one, or "".
+func (k *Kafka) Queue() string {
+	if at := slices.IndexFunc(k.Topics, IsQueue); at >= 0 {
+		return k.Topics[at]
+	}
+	return ""
 }
 
 // linkRebus gives a function whose source or format is rebus the defaults of a Rebus endpoint.

@@ -7,13 +7,13 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
-func fromQueue(source, function string) string {
+func fromQueue(source, function string) files {
 	return withKafka(strings.Replace(functionPipeline(function), "rabbitmq:\n      streams: [orders]", "kafka: {component: kafka, "+source+"}", 1))
 }
 
 func TestEitherSettingMakesARebusEndpoint(t *testing.T) {
 	const subscribe = `subscribe: ["Shop.Placed, Shop.Contracts"]`
-	for _, text := range []string{fromQueue("topics: [billing], format: rebus", subscribe), fromQueue("topics: [billing]", "format: rebus, batch: 2, "+subscribe)} {
+	for _, text := range []files{fromQueue("topics: [billing], format: rebus", subscribe), fromQueue("topics: [billing]", "format: rebus, batch: 2, "+subscribe)} {
 		p := resolve(t, text, nil)
 		require.True(t, p.ReadsRebus())
 		require.Equal(t, []string{"billing", "---Topic---.Shop.Placed_Shop.Contracts"}, p.Source.Kafka.Topics)
@@ -21,6 +21,7 @@ func TestEitherSettingMakesARebusEndpoint(t *testing.T) {
 		require.Equal(t, []string{"cloudevents", "rebus", "kafka", "billing"}, []string{p.Sink.Function.Format, output.Format, output.Component, output.ReplyTo})
 		require.Equal(t, &DeadLetter{Component: "kafka", Topic: "error"}, p.DeadLetter)
 	}
+	require.Equal(t, "b", resolve(t, fromQueue("topics: [---Topic---.a, b]", "format: rebus"), nil).Sink.Function.Output.ReplyTo)
 	require.Nil(t, resolve(t, fromQueue("topics: [error]", "format: rebus"), nil).DeadLetter)
 }
 
@@ -38,23 +39,23 @@ func TestRebusTopicNames(t *testing.T) {
 }
 
 func TestRebusAndBusMistakes(t *testing.T) {
-	withSink := func(sink string) string { return withKafka(edit("pubsub: {component: kafka, topic: orders}", sink)) }
+	withSink := func(sink string) string { return edit("pubsub: {component: kafka, topic: orders}", sink) }
 	withBus := func(sink string) string {
 		return strings.Replace(withSink(sink), "rabbitmq:\n      streams: [orders]", "http: {}", 1)
 	}
 	for text, want := range map[string]string{
-		fromQueue("topics: [a]", "output: {gzip: true}"):                   "output.gzip: is a setting of format: rebus",
+		functionPipeline("output: {component: kafka, gzip: true}"):                   "output.gzip: is a setting of format: rebus",
 		withSink("pubsub: {component: kafka, topic: a, gzip: true}"):       "pubsub.gzip: is a setting of format: rebus",
 		withSink("bus: {component: kafka}"):                                "sink.bus: takes its messages from HTTP senders",
 		withBus("bus: {}"):                                                 "sink.bus.component: is missing",
 		withBus("bus: {component: kafka, eventTopics: {a: b c}}"):          "eventTopics.a: is not valid",
 		withBus("bus: {component: kafka}\n  deadLetter: {topic: refused}"): "deadLetter: does not go with sink.bus",
 	} {
-		got := mistakesIn(t, text, vault{})
+		got := mistakesIn(t, withKafka(text), vault{})
 		require.Len(t, got, 1, want)
 		require.Contains(t, got[0], want)
 	}
-	_, err := resolve(t, withBus("bus: {component: kafka}"), nil).Plan(func(name string) string {
+	_, err := resolve(t, withKafka(withBus("bus: {component: kafka}")), nil).Plan(func(name string) string {
 		return map[string]string{"kafka": "pubsub.kafka", "offsets": "state.redis"}[name]
 	})
 	require.ErrorContains(t, err, "in one transaction")

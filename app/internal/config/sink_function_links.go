@@ -110,8 +110,8 @@ func (o *FunctionOutput) link(s section, at string, source *Kafka) {
 		// A mistake in the name is reported once, where it was written.
 		o.Component, s.unknown[join(s.path, key)] = source.Component, true
 	}
-	if o.ReplyTo == "" && source != nil && len(source.Topics) > 0 {
-		o.ReplyTo = source.Topics[0]
+	if o.ReplyTo == "" && source != nil {
+		o.ReplyTo = source.Queue()
 	}
 }
 

@@ -3,8 +3,6 @@ package pubsub
 import (
 	"bytes"
 	"context"
-	"slices"
-	"strings"
 
 	"sluice/app/internal/config"
 	"sluice/app/internal/format/rebus"
@@ -15,7 +13,7 @@ import (
 
 // asRebus fills in a record that is bound for a topic.
 func (s *Sink) asRebus(r *record.Record, to *pipeline.Topic, out *commit.Record) (err error) {
-	out.Key, out.Value, out.Headers, err = s.rebus.Write(r, rebus.Envelope{Published: strings.HasPrefix(to.Name, config.RebusEventPrefix)})
+	out.Key, out.Value, out.Headers, err = s.rebus.Write(r, rebus.Envelope{Published: !config.IsQueue(to.Name)})
 	// A kafka-key header is a key too. Records that are keyed only by their ids stay in order.
 	if s.byKey && !bytes.Equal(out.Key, rebus.ID(out.Headers)) {
 		out.Partition = commit.ByKey
@@ -34,21 +32,15 @@ type ErrorQueue struct {
 
 // NewErrorQueue takes the source whose records the letters are.
 func NewErrorQueue(letters *DeadLetter, source *config.Kafka) *ErrorQueue {
-	q := &ErrorQueue{letters: letters, writer: rebus.NewWriter(rebus.Options{}), reads: source.Matcher()}
-	if at := slices.IndexFunc(source.Topics, isQueue); at >= 0 {
-		q.own = source.Topics[at]
-	}
-	return q
+	return &ErrorQueue{letters: letters, writer: rebus.NewWriter(rebus.Options{}), reads: source.Matcher(), own: source.Queue()}
 }
-
-func isQueue(topic string) bool { return !strings.HasPrefix(topic, config.RebusEventPrefix) }
 
 // Write implements pipeline.Sink.
 func (q *ErrorQueue) Write(ctx context.Context, records []record.Record, effects *pipeline.Effects) (int, error) {
 	for i, bad := range records {
 		// Returned to an event's topic, a message would reach every subscriber again.
 		queue := bad.Origin.Name
-		if q.own != "" && (!isQueue(queue) || !q.reads(queue)) {
+		if q.own != "" && (!config.IsQueue(queue) || !q.reads(queue)) {
 			queue = q.own
 		}
 		if _, err := q.letters.Write(ctx, []record.Record{q.writer.Letter(bad, queue)}, effects); err != nil {
