@@ -61,6 +61,19 @@ func TestAnEventsHeadersAreLiftedOnlyWhenAsked(t *testing.T) {
 	require.Equal(t, "text/plain [] [{ce_id 7} {tag t}]", show(got[1]))
 }
 
+func TestGrowthCountsAgainstABatch(t *testing.T) {
+	b := newBench(t, 1)
+	b.produce(0, "a", "b", "c")
+	l := b.lanes(b.source(config.Kafka{}, func(o *Options) { o.Growth = func(*record.Record) int { return 1 << 20 } }))[0]
+	r := b.open(l, b.start(l))
+	for read := 0; read < 3; {
+		batch, err := r.Read(b.ctx, 1<<20)
+		require.NoError(t, err)
+		require.LessOrEqual(t, len(batch.Records()), 1)
+		read += len(batch.Records())
+	}
+}
+
 func TestOnlyCommittedRecordsComeAndThePositionPassesTheRest(t *testing.T) {
 	b := newBench(t, 1)
 	first, second := b.client(kgo.TransactionalID(b.name+"1")), b.client(kgo.TransactionalID(b.name+"2"))
