@@ -52,8 +52,10 @@ spec:
       containers:
         - name: sluice
           image: sluice:dev # build it from the Dockerfile, and push it to your registry
-          # With no token, the port serves only health and metrics to other hosts.
           args: [run, --embedded, --resources-path=/etc/sluice/resources, "--listen=:8083", --log-format=json]
+          # Without a token the port serves only health and metrics, even to commands run by "kubectl exec".
+          env:
+            - {name: SLUICE_TOKEN, valueFrom: {secretKeyRef: {name: sluice-orders-token, key: token}}}
           ports:
             - {name: http, containerPort: 8083}
           livenessProbe:

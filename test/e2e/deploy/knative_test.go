@@ -37,7 +37,9 @@ func TestTheContainerSourceSendsToItsSink(t *testing.T) {
 	app := &source.Template.Spec.Containers[0]
 	app.Env = append(app.Env, core.EnvVar{Name: "K_SINK", Value: sink.URL}, core.EnvVar{Name: "K_CE_OVERRIDES", Value: string(source.Overrides)})
 
-	n := newNode(t, all, source.Template, map[string]map[string]string{"rabbitmq": {"username": "guest", "password": "guest"}})
+	n := newNode(t, all, source.Template, map[string]map[string]string{
+		"rabbitmq": {"username": "guest", "password": "guest"}, "sluice-orders-token": {"token": name},
+	})
 	n.start()
 	publish("hello")
 	select {
@@ -46,6 +48,9 @@ func TestTheContainerSourceSendsToItsSink(t *testing.T) {
 	case <-time.After(patience):
 		t.Fatal("no event came")
 	}
+	out, err := n.exec("status")
+	require.NoError(t, err, "an operator must be able to skip a bad record")
+	require.Contains(t, out, "orders-to-knative")
 	n.terminate()
 }
 
