@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/chromedp/chromedp"
+	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"sluice/test/replica"
@@ -41,6 +42,7 @@ func TestDashboard(t *testing.T) {
 	s.checkPauseAndResume(b)
 	s.publish("orders", poison, nil)
 	s.checkTail(b)
+	s.checkRateOfAnotherReplica(b)
 
 	b.click("a.brand")
 	b.sees(".alert", "orders: partition .* is stopped bad record at offset 3")
@@ -86,6 +88,21 @@ func (s *site) checkTail(b *browser) {
 	b.click(".record summary")
 	b.sees(".record[open]", "ce-id <i>1</i> .*"+regexp.QuoteMeta(markup+`\u202e\u001b`))
 	require.Equal(s.t, "0", b.evaluate(s.t, `document.querySelectorAll(".record :is(img, b, i)").length`))
+}
+
+// checkRateOfAnotherReplica gives the page's module a steady 100 records a second, as they are shared.
+func (s *site) checkRateOfAnotherReplica(b *browser) {
+	b.evaluate(s.t, `import("./history.js").then(({ History }) => {
+		const history = new History();
+		for (let second = 0; second < 30; second++) {
+			const pipeline = { name: "p", records: 100 * (second - second % 5), bytes: 0, partitions: [{ owner: "there" }] };
+			history.add({ replica: "here", pipelines: [pipeline] }, 1000 * second);
+		}
+		window.rates = new Set(history.of("p").slice(10).map(({ rate }) => rate));
+	})`)
+	require.EventuallyWithT(s.t, func(t *assert.CollectT) {
+		require.Equal(t, "100", b.evaluate(t, "[...window.rates ?? []]"))
+	}, patience, tick)
 }
 
 // photograph shows the overview after some traffic, and while a pipeline is paused.

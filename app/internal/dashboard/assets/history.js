@@ -3,8 +3,9 @@
 /** @typedef {{time: number, rate?: number, byteRate?: number, lag?: number}} Sample */
 
 const keptMs = 5 * 60_000;
-// Other replicas share their counts only now and then, so a rate is taken over several polls.
 const rateWindowMs = 3_500;
+// Another replica shares its counts every 5 s, so a shorter window would often see none.
+const sharedRateWindowMs = 10_500;
 
 /**
  * Adds up the numbers that are known, if any is.
@@ -35,7 +36,7 @@ export class History {
    * @param {number} time
    */
   add(status, time) {
-    this.#byPipeline = new Map(status.pipelines.map((pipeline) => [pipeline.name, this.#extended(pipeline, time)]));
+    this.#byPipeline = new Map(status.pipelines.map((pipeline) => [pipeline.name, this.#extended(pipeline, status.replica, time)]));
     const latest = [...this.#byPipeline.values()].map((samples) => samples[samples.length - 1]);
     this.total = this.total.filter((sample) => time - sample.time <= keptMs);
     this.total.push({ time, rate: sum(latest.map((s) => s.rate)), byteRate: sum(latest.map((s) => s.byteRate)), lag: sum(latest.map((s) => s.lag)) });
@@ -43,11 +44,13 @@ export class History {
 
   /**
    * @param {Pipeline} pipeline
+   * @param {string} replica
    * @param {number} time
    */
-  #extended({ name, records, bytes, lag }, time) {
+  #extended({ name, records, bytes, lag, partitions }, replica, time) {
+    const windowMs = partitions.some(({ owner }) => owner && owner !== replica) ? sharedRateWindowMs : rateWindowMs;
     const samples = (this.#byPipeline.get(name) ?? []).filter((sample) => time - sample.time <= keptMs);
-    const base = samples.find((sample) => time - sample.time <= rateWindowMs) ?? samples.at(-1);
+    const base = samples.find((sample) => time - sample.time <= windowMs) ?? samples.at(-1);
     // The counts begin again when a partition changes owner, and then tell no rate.
     const seconds = base && records >= base.records && time > base.time ? (time - base.time) / 1000 : 0;
     const rates = base && seconds ? { rate: (records - base.records) / seconds, byteRate: Math.max(bytes - base.bytes, 0) / seconds } : {};
