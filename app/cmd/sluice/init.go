@@ -65,6 +65,7 @@ Pipeline takes its password from the environment variable RABBITMQ_PASSWORD.`,
 func registerOutput(cmd *cobra.Command, output *outputFormat) {
 	*output = "text"
 	cmd.Flags().VarP(output, "output", "o", "text or json")
+	cobra.CheckErr(cmd.RegisterFlagCompletionFunc("output", cobra.FixedCompletions([]string{"text", "json"}, cobra.ShellCompDirectiveNoFileComp)))
 }
 
 func printAs(output outputFormat, cmd *cobra.Command, value any, asText func(io.Writer) error) error {

@@ -45,9 +45,8 @@ func (o *outputFormat) Set(word string) error {
 
 func (f *remoteFlags) register(cmd *cobra.Command) {
 	f.tokenFlags.register(cmd)
-	f.output = "text"
 	cmd.Flags().StringVar(&f.server, "server", "", "`URL` of any replica; by default SLUICE_SERVER, else http://"+defaultListen)
-	cmd.Flags().VarP(&f.output, "output", "o", "text or json")
+	registerOutput(cmd, &f.output)
 }
 
 func (f *remoteFlags) wantsJSON() bool { return f.output == "json" }

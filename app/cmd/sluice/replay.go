@@ -25,10 +25,7 @@ command: it goes on where it ended and, with the kafka-txn components, sends no 
 		RunE: func(cmd *cobra.Command, args []string) error {
 			replay.Pipeline = args[0]
 			return followJob(cmd, &remote, request{path: apiPrefix + "replay", body: replay}, "replaying", func(last operate.Progress) string {
-				if last.Records+last.BadRecords == 0 && last.Total > 0 {
-					return "nothing was left to send: this replay has run before, or the stretch holds no record that the pipeline keeps"
-				}
-				return fmt.Sprintf("replayed %d records into %s, and skipped %d bad ones", last.Records, inert(replay.Topic), last.BadRecords)
+				return replaySummary(last, replay.Topic)
 			})
 		},
 	}
@@ -42,4 +39,14 @@ command: it goes on where it ended and, with the kafka-txn components, sends no 
 	cobra.CheckErr(cmd.MarkFlagRequired("from"))
 	cobra.CheckErr(cmd.MarkFlagRequired("topic"))
 	return cmd
+}
+
+func replaySummary(last operate.Progress, topic string) string {
+	switch {
+	case last.Total == 0:
+		return "nothing was sent: the source holds no record from --from until --to"
+	case last.Records+last.BadRecords == 0:
+		return "nothing was left to send: this replay has run before, or the stretch holds no record that the pipeline keeps"
+	}
+	return fmt.Sprintf("replayed %d records into %s, and skipped %d bad ones", last.Records, inert(topic), last.BadRecords)
 }

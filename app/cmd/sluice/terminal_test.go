@@ -71,3 +71,9 @@ func TestTheBarCountsTheBacklogAsFirstSeen(t *testing.T) {
 	}
 	require.Regexp(t, `(?s)\( ?0/40\).*\(20/40\).*\(40/40\)`, out.String())
 }
+
+func TestAReplaySaysWhyItSentNothing(t *testing.T) {
+	require.Contains(t, replaySummary(operate.Progress{}, "t"), "holds no record from --from until --to")
+	require.Contains(t, replaySummary(operate.Progress{Total: 3}, "t"), "has run before")
+	require.Contains(t, replaySummary(operate.Progress{Total: 3, Records: 2, BadRecords: 1}, "t"), "2 records into t, and skipped 1")
+}

@@ -106,9 +106,9 @@ func validate(resources string) error {
 	if !located {
 		return err
 	}
-	// Lines mean nothing in files that are not written.
+	// Lines mean nothing in files that are not written, and both Components take the same flags.
 	for i := range mistakes {
 		mistakes[i].Line = 0
 	}
-	return fmt.Errorf("the flags make a folder with mistakes, so nothing was written:\n%w", mistakes)
+	return fmt.Errorf("the flags make a folder with mistakes, so nothing was written:\n%w", slices.Compact(mistakes))
 }

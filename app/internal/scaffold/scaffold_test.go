@@ -33,6 +33,7 @@ func TestNothingIsWrittenBesideAnExistingFileOrFromBadFlags(t *testing.T) {
 	p.Brokers = "kafka://a"
 	_, err := p.Write(dir)
 	require.ErrorContains(t, err, "brokers: address 1 must be host:port")
+	require.Equal(t, 1, strings.Count(err.Error(), "brokers:"))
 
 	mine := filepath.Join(dir, "dapr.yaml")
 	require.NoError(t, os.WriteFile(mine, []byte("mine"), 0o600))
