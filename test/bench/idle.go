@@ -7,6 +7,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/rabbitmq/rabbitmq-stream-go-client/pkg/stream"
+
 	"sluice/test/replica"
 )
 
@@ -55,10 +57,15 @@ func measureIdle(ctx context.Context, a *arena, o options) (_ []row, err error) 
 		result.peak, err = r.PeakMemory()
 		return result, err
 	}
-	first, err := run(func(r *replica.Replica) (err error) {
+	first, err := run(func(r *replica.Replica) error {
+		rabbit, err := stream.NewEnvironment(stream.NewEnvironmentOptions().SetUri("rabbitmq-stream://guest:guest@" + a.RabbitMQ.StreamAddr() + "/"))
+		if err != nil {
+			return err
+		}
+		defer rabbit.Close()
 		for n := 0; n < count && err == nil; n++ {
 			name := a.newName()
-			if err = fill(ctx, a.RabbitMQ.StreamAddr(), name, 0); err == nil {
+			if err = rabbit.DeclareStream(name, stream.NewStreamOptions()); err == nil {
 				err = (&worker{Process: r.App, url: r.URL}).put(ctx, name, a.restConnector(name, target.name))
 			}
 		}
