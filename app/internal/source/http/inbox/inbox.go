@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"unsafe"
@@ -75,8 +76,19 @@ type submission struct {
 	records  []record.Record
 	end      int64 // the offset after its last record
 	bytes    int
-	refusal  *RefusedError
+	refusals []RefusedError // one for each bad record
 	answered chan error
+}
+
+func (s *submission) indexOf(offset int64) int { return len(s.records) - int(s.end-offset) }
+
+func (s *submission) outcome() error {
+	if len(s.refusals) == 0 {
+		return nil
+	}
+	first := slices.MinFunc(s.refusals, func(a, b RefusedError) int { return a.Index - b.Index })
+	first.Count = len(s.refusals)
+	return &first
 }
 
 // Submit takes over the records, sets their Origin, Offset and Stamp, and waits for their commit.

@@ -75,6 +75,30 @@ func TestASenderIsAnsweredWhenAllItsRecordsAreCommitted(t *testing.T) {
 	})
 }
 
+func TestARewindGivesWhatIsNotCommittedAgain(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		in, cause := New(record.Origin{}), errors.New("bad")
+		r := open(t, in, 0)
+		defer r.Close()
+		answer := submit(t.Context(), in, make([]record.Record, 4))
+		b := read(t, r, 1<<20)
+		r.Refuse(1, cause)
+		r.Committed(b.PositionAfter(2))
+		b.Records()[3].Fault = cause
+		r.Refuse(3, cause)
+		require.False(t, r.Rewind(positionAt(3)))
+		require.True(t, r.Rewind(positionAt(2)))
+
+		again := read(t, r, 1<<20)
+		require.Len(t, again.Records(), 2)
+		require.EqualValues(t, 2, again.Records()[0].Offset)
+		require.NoError(t, again.Records()[1].Fault)
+		r.Refuse(3, cause)
+		r.Committed(again.PositionAfter(2))
+		require.Equal(t, &RefusedError{Index: 1, Count: 2, Cause: cause}, <-answer)
+	})
+}
+
 func TestWaitingBytesAreBoundedEvenIfSendersLeave(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		in, value := New(record.Origin{}), make([]byte, MaxBytes/3)

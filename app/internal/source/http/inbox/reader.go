@@ -8,7 +8,7 @@ import (
 	"sluice/app/internal/record"
 )
 
-// reader is a pipeline.Reader, Acknowledger and Refuser. The inbox's lock guards it.
+// reader is a pipeline.Reader, Acknowledger, Refuser and Rewinder. The inbox's lock guards it.
 type reader struct {
 	inbox   *Inbox
 	stamp   []byte
@@ -40,13 +40,10 @@ func (r *reader) take(maxBytes int) batch {
 		s := r.waiting[r.read]
 		bytes, count = bytes+s.bytes-submissionOverhead, count+len(s.records)
 	}
-	taken := r.waiting[first:r.read]
-	if len(taken) == 1 {
-		return taken[0].records
-	}
+	// The loop marks the records that it is given, and these may be read again.
 	records := make(batch, 0, count)
-	for _, s := range taken {
-		records = append(records, s.records...)
+	for _, s := range r.waiting[first:r.read] {
+		records = append(records, s.records[max(s.indexOf(r.committed), 0):]...)
 	}
 	return records
 }
@@ -60,13 +57,18 @@ func (r *reader) Refuse(offset int64, cause error) {
 	r.inbox.mu.Lock()
 	defer r.inbox.mu.Unlock()
 	s := r.waiting[r.after(offset)]
-	index := len(s.records) - int(s.end-offset)
-	if s.refusal == nil {
-		s.refusal = &RefusedError{Index: index, Cause: cause}
+	s.refusals = append(s.refusals, RefusedError{Index: s.indexOf(offset), Cause: cause})
+}
+
+func (r *reader) Rewind(position record.Position) bool {
+	r.inbox.mu.Lock()
+	defer r.inbox.mu.Unlock()
+	for _, s := range r.waiting[:r.read] {
+		s.refusals = slices.DeleteFunc(s.refusals, func(e RefusedError) bool { return e.Index >= s.indexOf(r.committed) })
 	}
-	if s.refusal.Count++; index < s.refusal.Index {
-		s.refusal.Index, s.refusal.Cause = index, cause
-	}
+	r.read = 0
+	next, err := offsetOf(position)
+	return err == nil && next == r.committed
 }
 
 func (r *reader) Committed(position record.Position) {
@@ -75,11 +77,7 @@ func (r *reader) Committed(position record.Position) {
 	defer r.inbox.mu.Unlock()
 	done := r.after(next)
 	for _, s := range r.waiting[:done] {
-		if s.refusal != nil {
-			r.inbox.answer(s, s.refusal)
-		} else {
-			r.inbox.answer(s, nil)
-		}
+		r.inbox.answer(s, s.outcome())
 	}
 	r.waiting, r.read, r.committed = slices.Delete(r.waiting, 0, done), r.read-done, next
 }
