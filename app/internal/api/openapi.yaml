@@ -97,6 +97,24 @@ paths:
       responses:
         "200": {$ref: "#/components/responses/Offsets"}
         default: {$ref: "#/components/responses/Failure"}
+  /api/v1/offsets/import:
+    post:
+      operationId: importOffsets
+      tags: [migration]
+      summary: Stores another program's positions; 409 unless both sides are at rest
+      requestBody: {$ref: "#/components/requestBodies/Handover"}
+      responses:
+        "200": {$ref: "#/components/responses/Offsets"}
+        default: {$ref: "#/components/responses/Failure"}
+  /api/v1/offsets/export:
+    post:
+      operationId: exportOffsets
+      tags: [migration]
+      summary: Gives the final positions, and commits them to the group
+      requestBody: {$ref: "#/components/requestBodies/Handover"}
+      responses:
+        "200": {$ref: "#/components/responses/Offsets"}
+        default: {$ref: "#/components/responses/Failure"}
   /api/v1/tail:
     get:
       operationId: tail
@@ -287,6 +305,20 @@ components:
     partition: {name: partition, in: query, schema: {type: string}}
     count: {name: count, in: query, schema: {type: integer, minimum: 1, maximum: 1000, default: 10}}
   requestBodies:
+    Handover:
+      required: true
+      content:
+        application/json:
+          schema:
+            type: object
+            additionalProperties: false
+            required: [pipeline]
+            properties:
+              pipeline: {type: string}
+              group: {type: string, description: "The other program's consumer group, for a Kafka source."}
+              theirs: {type: object, additionalProperties: {type: integer, format: int64}, description: "Its next offsets, for any other source."}
+              rewind: {type: boolean, description: Lets the side that takes over move back.}
+              dryRun: {type: boolean}
     Selection:
       required: true
       content:
@@ -350,6 +382,7 @@ components:
             required: [pipeline, partitions]
             properties:
               pipeline: {type: string}
+              dryRun: {type: boolean}
               partitions:
                 type: array
                 items:
