@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"sluice/app/internal/record"
+	"sluice/components/commit"
 )
 
 // drainTimeout bounds the last commit after a stop. The Dapr CLI kills an app 5 s after SIGTERM.
@@ -82,7 +83,23 @@ func (s *session) readFrom(ctx, writing context.Context, position record.Positio
 	}
 	s.acknowledger, _ = reader.(Acknowledger)
 	s.refuser, _ = reader.(Refuser)
+	rewinder, rewinds := reader.(Rewinder)
+	for {
+		err := s.move(ctx, writing, reader, position)
+		tooLarge, refused := errors.AsType[*commit.TooLargeError](err)
+		if !refused || !rewinds || ctx.Err() != nil || !s.topics.learn(tooLarge) {
+			return err
+		}
+		// A new session would fail every sender of that commit for one record.
+		if s.committer, position, err = s.pipeline.Store.Claim(ctx, s.scope); err != nil || !rewinder.Rewind(position) {
+			return err
+		}
+		s.state = s.pipeline.Store.State(s.scope)
+	}
+}
 
+// move runs the loop until its first error.
+func (s *session) move(ctx, writing context.Context, reader Reader, position record.Position) error {
 	writing, endSinks := context.WithCancel(writing)
 	defer endSinks()
 	in, err := s.newIntake(writing, position)

@@ -74,6 +74,13 @@ type Refuser interface {
 	Refuse(offset int64, cause error)
 }
 
+// Rewinder is a Reader that would lose what it has read if it were closed.
+type Rewinder interface {
+	// Rewind has Read begin again after what is committed, and reports whether that is at position.
+	// No Read is under way.
+	Rewind(position record.Position) bool
+}
+
 // LaneOf finds the lane that holds a partition.
 func LaneOf(ctx context.Context, source Source, partition string) (Lane, error) {
 	lanes, err := source.Lanes(ctx)
