@@ -3,6 +3,7 @@
 package transform
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -174,7 +175,9 @@ func (c *Chain) encode(p *part, to *[]byte, topic string) error {
 		return err
 	}
 	s.removeHeader(p.schemaHeader)
-	if p.changed = true; v.Kind == record.Null && (v.Type == nil || !p.WritesNull) {
+	// A tombstone would delete the key, which a body that says null does not.
+	saysNull := p == &s.value && !p.changed && string(bytes.TrimSpace(p.data)) == "null"
+	if p.changed = true; v.Kind == record.Null && !saysNull && (v.Type == nil || !p.WritesNull) {
 		*to = nil
 		return nil
 	}

@@ -10,6 +10,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"sluice/app/internal/format/json"
+	"sluice/app/internal/format/plain"
 	"sluice/app/internal/record"
 	"sluice/test/replica"
 )
@@ -186,5 +187,31 @@ func BenchmarkSteps(b *testing.B) {
 			}
 			b.ReportMetric(float64(b.Elapsed().Nanoseconds())/float64(b.N*len(source.records)), "ns/record")
 		})
+	}
+}
+
+func TestABodyThatSaysNullDeletesNothingInAnotherFormat(t *testing.T) {
+	t.Parallel()
+	options := defaults()
+	options.Value.Encoder, options.Value.Differs = plain.String{}, true
+	assert.Equal(t, "orders k null", outcome(apply(t, compile(t, `[]`).NewChain(options), order("k", "null\n"))))
+	assert.Equal(t, "orders k <null>", outcome(apply(t, compile(t, `[]`).NewChain(options), order("k", absent))))
+}
+
+func TestAStructuredEventHasItsContentTypeWhileItIsOne(t *testing.T) {
+	t.Parallel()
+	const structured = "Application/CloudEvents+JSON; charset=utf-8"
+	for steps, want := range map[string]string{
+		`[{mask: {fields: [card]}, at: data}]`: structured,
+		`[extract: {field: data}]`:             "application/json",
+	} {
+		lifted := order("k", `{"specversion":"1.0","data":{"card":"4111"}}`)
+		copied := lifted
+		lifted.ContentType = []byte(structured)
+		copied.Headers = []record.Header{{Key: []byte("Content-Type"), Value: []byte(structured)}}
+		got := apply(t, compile(t, steps).NewChain(defaults()), lifted, copied).Records()
+		assert.Equal(t, want, string(got[0].ContentType), steps)
+		assert.Equal(t, want, string(got[1].Headers[0].Value), steps)
+		assert.Equal(t, structured, string(copied.Headers[0].Value), "the source's own")
 	}
 }

@@ -10,6 +10,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"sluice/app/internal/format/avro"
+	"sluice/app/internal/format/connectjson"
 	"sluice/app/internal/record"
 )
 
@@ -48,6 +50,8 @@ func TestSteps(t *testing.T) {
 		{`[convertTime: {to: timestamp, format: yyyy-MM-dd}]`, `k`, `"2022-02-30"`, `bad: transforms[0].convertTime: the text does not match`},
 		{`[convertTime: {to: timestamp, format: YYYY-MM-dd}]`, `k`, `"2022-02-03"`, `bad: transforms[0].convertTime: a format with Y`},
 		{`[convertTime: {to: timestamp, precision: seconds}]`, `k`, `9223372036854775807`, `bad: transforms[0].convertTime: the time is out of range`},
+		{`[convertTime: {to: timestamp, precision: nanoseconds}, filter: "value > timestamp('2022-02-09T20:40:00.123456Z')"]`, `k`, `1644439200123456789`,
+			`orders k "2022-02-09T20:40:00.123456789Z"`},
 		{`[convertTime: {to: timestamp}]`, `k`, `1644439200001`, `orders k "2022-02-09T20:40:00.001Z"`},
 
 		{`[route: {to: "eu.$source-$time"}, insert: {field: t, from: source}]`, `k`, `{}`, `eu.orders-20220209 k {"t":"eu.orders-20220209"}`},
@@ -153,5 +157,24 @@ func TestTombstoneStandInCarriesTheKeyField(t *testing.T) {
 		require.NoError(t, r.Fault, steps)
 		assert.Nil(t, r.Value)
 		assert.Equal(t, []record.Member{{Name: []byte("id"), Value: record.Value{Kind: record.Int, Int: 42}}}, r.Decoded.Value.Members, steps)
+	}
+}
+
+func TestAConvertedTimeKeepsItsPrecisionInADerivedSchema(t *testing.T) {
+	t.Parallel()
+	for _, c := range []struct{ settings, schema, body, want string }{
+		{`precision: seconds`, `"int64"`, `1644439200`, `"timestamp-millis"`},
+		{`precision: microseconds`, `"int64"`, `1644439200123456`, `"timestamp-micros"`},
+		{`precision: nanoseconds`, `"int64"`, `1644439200123456789`, `"timestamp-nanos"`},
+		{`format: "yyyy-MM-dd HH:mm:ss.SSSSSS"`, `"string"`, `"2022-02-09 20:40:00.123456"`, `"timestamp-micros"`},
+	} {
+		options := defaults()
+		options.SinkTakesValues, options.Value.Decoder = true, connectjson.NewDecoder(connectjson.Options{Envelope: true})
+		chain := compile(t, `[convertTime: {to: timestamp, `+c.settings+`}]`).NewChain(options)
+		r := apply(t, chain, order("k", `{"schema":{"type":`+c.schema+`},"payload":`+c.body+`}`)).Records()[0]
+		require.NoError(t, r.Fault, c)
+		derived, err := avro.Language.Derive(r.Decoded.Value.Type, nil)
+		require.NoError(t, err)
+		assert.Contains(t, derived, c.want)
 	}
 }

@@ -1,7 +1,9 @@
 package transform
 
 import (
+	"bytes"
 	"context"
+	"slices"
 
 	"sluice/app/internal/record"
 )
@@ -72,12 +74,32 @@ func (s *subject) isTombstone() bool {
 	return s.value.data == nil || s.value.changed && s.value.value.Kind == record.Null
 }
 
-// label gives a body that was written anew its encoder's media type.
+// label gives a body that was written anew its encoder's media type. Readers know a structured
+// CloudEvent by its own, so it has that for just as long as it is one.
 func (s *subject) label() {
 	if s.contentType == nil {
 		s.contentType = []byte(s.value.Encoder.ContentType())
 	}
-	s.record.ContentType = s.contentType
+	r := s.record
+	staysEvent := func() bool { return !s.value.Differs && field(&s.value.value, "specversion") != nil }
+	if !namesEvent(r.ContentType) || !staysEvent() {
+		r.ContentType = s.contentType
+	}
+	// A raw copy from Kafka has the content type among its headers.
+	at := slices.IndexFunc(r.Headers, func(h record.Header) bool {
+		return bytes.EqualFold(h.Key, []byte("content-type")) && namesEvent(h.Value)
+	})
+	if at >= 0 && !staysEvent() {
+		s.editHeaders(func(all []record.Header) []record.Header {
+			all[at].Value = s.contentType
+			return all
+		})
+	}
+}
+
+func namesEvent(contentType []byte) bool {
+	const name = "application/cloudevents+json"
+	return len(contentType) >= len(name) && bytes.EqualFold(contentType[:len(name)], []byte(name))
 }
 
 // lend copies text, which was appended to s.text[:0], to memory that lasts as long as the record's values.

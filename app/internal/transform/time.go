@@ -43,9 +43,14 @@ func convertTime(settings *config.ConvertTime) (_ edit, err error) {
 		c.format, err = syntax.ParseTimeFormat(settings.Format)
 	}
 	typed := &retyping{func(t *record.Type) {
-		optional := t.Optional
+		was := *t
 		*t = target
-		t.Optional = optional
+		if t.Optional = was.Optional; t.Kind == record.Time || t.Kind == record.Timestamp {
+			t.Unit = c.unitOf(&was)
+		}
+		if t.Kind == record.Time && t.Unit == time.Nanosecond {
+			t.Unit = time.Microsecond // a time of day holds no more
+		}
 	}}
 	var fields []string
 	if settings.Field != "" {
@@ -70,11 +75,23 @@ func convertTime(settings *config.ConvertTime) (_ edit, err error) {
 			v.Int = when.Sub(day).Microseconds()
 		case record.Timestamp:
 			v.Int, err = toUnits(when.Truncate(time.Microsecond), 1e6)
+			v.Nanos = uint16(when.Nanosecond() % 1000)
 		default:
 			v.Int, err = toUnits(when, c.perSecond)
 		}
 		return err
 	}), err
+}
+
+// unitOf gives the precision of what is read, so that a derived schema does not cut it to milliseconds.
+func (c *timeConversion) unitOf(t *record.Type) time.Duration {
+	switch {
+	case t.Kind == record.Date, t.Kind == record.Time, t.Kind == record.Timestamp:
+		return t.Unit
+	case t.Kind == record.String && c.format != nil:
+		return c.format.Unit()
+	}
+	return min(time.Second/time.Duration(c.perSecond), time.Millisecond)
 }
 
 func (c *timeConversion) read(v *record.Value) (_ time.Time, err error) {

@@ -52,6 +52,9 @@ func (*Encoder) ContentType() string { return "application/octet-stream" }
 // Append implements record.Encoder.
 func (e *Encoder) Append(ctx context.Context, to []byte, topic string, v *record.Value) ([]byte, error) {
 	s, options := e.subject(topic, v), &e.writer.options
+	if v.Kind == record.Null && options.Fixed == nil && !options.UseLatest {
+		return to, record.Malformedf("the data is null, from which no schema can be derived; leave such records out with a filter")
+	}
 	var p *plan
 	var err error
 	if options.Fixed != nil {

@@ -245,3 +245,10 @@ func TestTheLatestVersion(t *testing.T) {
 	assert.Equal(t, "bad record", class(err))
 	assert.Len(t, w.versions("out-value"), 2)
 }
+
+func TestANullLeavesNoSchemaBehind(t *testing.T) {
+	w := newWorld(t, avro.Language)
+	_, err := w.encoder(schema.Options{AutoRegister: true}).Append(t.Context(), nil, "orders", &record.Value{})
+	require.ErrorAs(t, err, new(*record.MalformedError))
+	require.Empty(t, w.versions("orders-value"))
+}

@@ -55,7 +55,7 @@ func (r *reader) valueOf(v *record.Value) ref.Val {
 	case record.Time:
 		return types.Duration{Duration: time.Duration(v.Int) * time.Microsecond}
 	case record.Timestamp:
-		return types.Timestamp{Time: time.UnixMicro(v.Int).UTC()}
+		return types.Timestamp{Time: time.UnixMicro(v.Int).Add(time.Duration(v.Nanos)).UTC()}
 	case record.Array:
 		return types.NewDynamicList(r, v.Members)
 	case record.Object:

@@ -51,6 +51,19 @@ func ParseTimeFormat(pattern string) (*TimeFormat, error) {
 	return f, nil
 }
 
+// Unit is the millisecond, microsecond or nanosecond that holds the format's fraction of a second.
+func (f *TimeFormat) Unit() time.Duration {
+	unit := time.Millisecond
+	for _, item := range f.items {
+		if item.letter == 'S' && item.count > 6 {
+			return time.Nanosecond
+		} else if item.letter == 'S' && item.count > 3 {
+			unit = time.Microsecond
+		}
+	}
+	return unit
+}
+
 func (i timeItem) isNumber() bool {
 	return i.letter != 0 && strings.IndexByte("GEazZX", i.letter) < 0 && (i.letter != 'M' && i.letter != 'L' || i.count < 3)
 }
