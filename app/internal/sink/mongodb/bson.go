@@ -98,16 +98,32 @@ func appendMembers(to []byte, v *record.Value, depth int) (_ []byte, kind bsonco
 	return end(to, start), kind, err
 }
 
-// appendNumber keeps every digit of a whole number, and makes any other a double if one is near it.
+// appendNumber makes a double of a fraction that could have been one. Any other number keeps its digits.
 func appendNumber(to, text []byte) ([]byte, bsoncore.Type, error) {
 	if !bytes.ContainsAny(text, ".eE") {
 		if whole, err := strconv.ParseInt(string(text), 10, 64); err == nil {
 			return bsoncore.AppendInt64(to, whole), bsoncore.TypeInt64, nil
 		}
 	} else if near, err := strconv.ParseFloat(string(text), 64); err == nil {
+		if digits := significantDigits(text); digits > doubleDigits || near == 0 && digits > 0 {
+			if longer, kind, err := appendDecimal(to, text); err == nil {
+				return longer, kind, nil
+			}
+		}
 		return bsoncore.AppendDouble(to, near), bsoncore.TypeDouble, nil
 	}
 	return appendDecimal(to, text)
+}
+
+// doubleDigits are the most that it takes to print a double.
+const doubleDigits = 17
+
+func significantDigits(number []byte) int {
+	if at := bytes.IndexAny(number, "eE"); at >= 0 {
+		number = number[:at]
+	}
+	number = bytes.Trim(number, "-0.")
+	return len(number) - bytes.Count(number, []byte("."))
 }
 
 // maxDecimalText is above the length of any Decimal128 written in full. Parsing is not linear.
