@@ -47,6 +47,9 @@ func runSession(ctx context.Context, l *lane) error {
 	}
 	for {
 		l.progress.moveTo(position)
+		if mirror, ok := l.source.(Acknowledger); ok {
+			mirror.Committed(position)
+		}
 		if l.isPaused() {
 			return l.rest(ctx)
 		}

@@ -61,7 +61,8 @@ type Divisible interface {
 	OpenWithout(ctx context.Context, from record.Position, partitions []string) (Reader, error)
 }
 
-// Acknowledger is a Reader that wants to know what has been committed.
+// Acknowledger is a Reader that wants to know what has been committed. A Lane that is one is told
+// its stored position at each claim, even while it is paused.
 type Acknowledger interface {
 	// Committed must not wait. It is called beside Read, and never after Close.
 	Committed(record.Position)

@@ -182,3 +182,24 @@ func TestTopicCommands(t *testing.T) {
 	becomes("deleted", "delete", w.name)
 	becomes("absent", "delete", w.name)
 }
+
+func TestAPausedPipelineMirrorsItsPosition(t *testing.T) {
+	w := newWorld(t)
+	kafka := w.shared
+	kafka.create(w.name, 1)
+	kafka.produce(w.name, valued(0, "a", "1"), valued(0, "b", "2"))
+	w.write(w.components(replica.Embedded) + w.pipeline("", "component: kafka, topics: ["+w.name+"]", "topic: $source.copy"))
+	r := w.start(replica.Embedded)
+	mirrored := func(want int64) {
+		t.Helper()
+		w.eventually(func(t *assert.CollectT) {
+			committed, err := kafka.admin.FetchOffsets(w.ctx, "sluice."+w.name)
+			require.NoError(t, err)
+			require.Equal(t, want, committed[w.name][0].At)
+		})
+	}
+	mirrored(2)
+	w.must("pause", w.name, "--server", r.URL)
+	w.must("offsets", "set", w.name, "--to", "1", "--server", r.URL)
+	mirrored(1)
+}

@@ -24,6 +24,9 @@ func (l *lane) Acquire(ctx context.Context, queued func()) (context.Context, fun
 	return l.group.acquire(ctx, l.number, queued)
 }
 
+// Committed implements pipeline.Acknowledger.
+func (l *lane) Committed(at record.Position) { l.group.mirrorLater(l.number, at) }
+
 func (l *lane) Start(ctx context.Context) (record.Position, error) {
 	_, start, err := l.resume(ctx, nil)
 	if err != nil {

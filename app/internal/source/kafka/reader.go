@@ -17,8 +17,7 @@ import (
 	"sluice/components/wait"
 )
 
-// quietTime without a record has the position committed as it stands, once. That stores new
-// partitions, and mirrors a position that a seek or a killed replica left unmirrored.
+// quietTime without a record has the position committed as it stands, once. That stores new partitions.
 const quietTime = time.Second
 
 // log is a partition that is being read.
@@ -221,6 +220,6 @@ func (r *reader) refused(ctx context.Context, p piece) error {
 }
 
 // Committed implements pipeline.Acknowledger.
-func (r *reader) Committed(at record.Position) { r.lane.group.mirrorLater(r.lane.number, at) }
+func (r *reader) Committed(at record.Position) { r.lane.Committed(at) }
 
 func (r *reader) Close() { r.stopFeeds() }
