@@ -18,7 +18,7 @@ func TestDefaults(t *testing.T) {
 	r.Username, r.Password, p.origin, p.Digest = Secret{}, Secret{}, origin{}, ""
 	require.Equal(t, &Pipeline{
 		Name: "orders", OnGap: "stop", OnBadRecord: "stop", CommitPeriod: 3 * time.Millisecond, PartitionRetry: time.Minute, State: State{"offsets"},
-		Sink: Sink{PubSub: &PubSub{Component: "kafka", Topic: "orders", Format: "cloudevents", Partition: "key"}},
+		Sink: Sink{PubSub: &PubSub{Component: "kafka", Topic: "orders", Format: "cloudevents", Partition: "key", ToKafka: true}},
 		Source: Source{RabbitMQ: &RabbitMQ{
 			RabbitMQBroker: RabbitMQBroker{Host: "localhost", Port: 5552, Addresses: []string{"localhost:5552"}, VHost: "/", SASLMechanism: "PLAIN"},
 			Streams:        []string{"orders"}, Start: Start{Kind: "first"}, Key: Key{Kind: "none"}, Headers: "application", Mapping: "sluice", Heartbeat: 10 * time.Second,
