@@ -5,7 +5,6 @@ import (
 	"context"
 	"crypto/tls"
 	"errors"
-	"fmt"
 	"net/http"
 	"strings"
 	"time"
@@ -25,7 +24,7 @@ type registry struct {
 // open may be called on nil, which stands for no registry.
 func (r *registry) open(f *config.Format) (*schema.Registry, error) {
 	if r == nil {
-		return nil, fmt.Errorf("%s needs its schemas; add schemaRegistryURL to the Kafka Component, or give the format a registry or a schemaFile", f.Type)
+		return nil, f.LacksSchemas()
 	}
 	return schema.NewRegistry(languages[f.Type], &r.Connection)
 }

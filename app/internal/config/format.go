@@ -2,6 +2,7 @@ package config
 
 import (
 	"errors"
+	"fmt"
 	"slices"
 	"strings"
 	"unicode/utf8"
@@ -87,13 +88,17 @@ func (p *Pipeline) Format(end, setting string) *Format {
 	return nil
 }
 
-// CheckSchemas has parse read each schema that a Pipeline fixes, unless that takes a reference. err is Mistakes.
+// CheckSchemas has parse read each schema that a Pipeline fixes, unless that takes a reference, and
+// finds the formats that have no schemas at all. err is Mistakes.
 func (r *Resources) CheckSchemas(parse func(*Format) error) error {
 	var mistakes Mistakes
 	for _, doc := range r.pipelines {
 		p, _ := r.decodePipeline(doc, &mistakes, nil)
 		for path, f := range p.formats() {
 			s := section{p.origin, join("spec", path), &mistakes}
+			if f != nil && f.TakesRegistry() && !s.given("schema") && !s.given("schemaFile") && !r.mayKnowRegistry(p) {
+				s.fail("", "%s", f.LacksSchemas())
+			}
 			if f == nil || !f.HasSchema() || !s.known("type") || !s.known("message") {
 				continue
 			}
@@ -105,6 +110,24 @@ func (r *Resources) CheckSchemas(parse func(*Format) error) error {
 		}
 	}
 	return mistakes.err()
+}
+
+// mayKnowRegistry is false only if no Kafka Component and no format of the Pipeline names one.
+func (r *Resources) mayKnowRegistry(p *Pipeline) bool {
+	for path := range p.formats() {
+		if (section{origin: p.origin, path: join("spec", path)}).given("registry.url") {
+			return true
+		}
+	}
+	return len(r.Components) == 0 || slices.ContainsFunc(r.Components, func(c *Component) bool {
+		address, known := c.literal("schemaRegistryURL")
+		return address != "" || !known
+	})
+}
+
+// LacksSchemas says what to do about a format that has neither a schema nor a registry.
+func (f *Format) LacksSchemas() error {
+	return fmt.Errorf("%s needs its schemas; add schemaRegistryURL to the Kafka Component, or give the format a registry or a schemaFile", f.Type)
 }
 
 var registryFormats = []string{FormatAvro, FormatJSONSchema, FormatProtobuf}

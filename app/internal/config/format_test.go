@@ -29,3 +29,13 @@ func TestFormatSettingsWithoutEffectAreMistakes(t *testing.T) {
 		assert.NotContains(t, got[0], "hunter2")
 	}
 }
+
+func TestAFormatWithNeitherSchemaNorRegistryIsAMistake(t *testing.T) {
+	check := func(format string) error {
+		return load(t, withKafka(source("valueFormat: "+format))).CheckSchemas(func(*Format) error { return nil })
+	}
+	assert.ErrorContains(t, check("avro"), "spec.source.rabbitmq.valueFormat: avro needs its schemas")
+	for _, format := range []string{"json", "{type: avro, registry: {url: {envRef: REGISTRY}}}", "{type: avro, schemaFile: {envRef: FILE}}"} {
+		assert.NoError(t, check(format), format)
+	}
+}

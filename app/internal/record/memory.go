@@ -19,9 +19,20 @@ func (m *Memory) Members(n int) []Member { return m.members.take(n) }
 func (m *Memory) Text(n int) []byte { return m.text.take(n) }
 
 // Reset takes back all that was lent.
-func (m *Memory) Reset() { m.members, m.text = m.members[:0], m.text[:0] }
+func (m *Memory) Reset() {
+	m.members.reset(1 << 15)
+	m.text.reset(4 << 20)
+}
 
 type slab[T any] []T
+
+// reset lets go of a large slab that was hardly used, so that one huge record does not hold memory for good.
+func (s *slab[T]) reset(large int) {
+	if cap(*s) > large && len(*s) < cap(*s)/16 {
+		*s = nil
+	}
+	*s = (*s)[:0]
+}
 
 func (s *slab[T]) take(n int) []T {
 	if *s == nil || cap(*s)-len(*s) < n {

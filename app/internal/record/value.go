@@ -50,6 +50,26 @@ type Value struct {
 	Type *Type
 }
 
+// Field gives an object's field of that name, or nil.
+func (v *Value) Field(name string) *Value {
+	if v.Kind == Object {
+		for i := range v.Members {
+			if string(v.Members[i].Name) == name {
+				return &v.Members[i].Value
+			}
+		}
+	}
+	return nil
+}
+
+// Instant gives a Date, Time or Timestamp in UTC. A time of day is one on the first day of 1970.
+func (v *Value) Instant() time.Time {
+	if v.Kind == Date {
+		return time.Unix(v.Int*24*60*60, 0).UTC()
+	}
+	return time.UnixMicro(v.Int).Add(time.Duration(v.Nanos)).UTC()
+}
+
 // Member is a field of an object or an item of an array.
 type Member struct {
 	Name []byte

@@ -102,7 +102,7 @@ func toInt(v *record.Value, bits int) (int64, error) {
 	case v.Kind == record.Float:
 		n = saturate(v.Float, max(bits, 32))
 	case v.Kind == record.Time, v.Kind == record.Timestamp:
-		n = instant(v).UnixMilli()
+		n = v.Instant().UnixMilli()
 	}
 	return n << (64 - bits) >> (64 - bits), nil
 }

@@ -63,7 +63,7 @@ func rename(names map[string]string) edit {
 			return err
 		}
 		for i, old := range olds {
-			if _, movesAway := names[news[i]]; field(v, news[i]) != nil && !movesAway && field(v, old) != nil {
+			if _, movesAway := names[news[i]]; v.Field(news[i]) != nil && !movesAway && v.Field(old) != nil {
 				retain(v, news[i:i+1], false)
 			}
 		}

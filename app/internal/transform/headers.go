@@ -57,7 +57,7 @@ func fieldsToHeaders(settings *config.FieldsToHeaders, defaults bool) edit {
 		}
 		for i, name := range settings.Fields {
 			header := record.Header{Key: names[i]}
-			if found := field(v, name); found != nil {
+			if found := v.Field(name); found != nil {
 				header.Value = s.headerText(found, defaults)
 			}
 			s.addHeader(header)

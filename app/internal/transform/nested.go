@@ -33,7 +33,7 @@ func (d *descent) apply(s *subject, v *record.Value) error {
 	case d.next == nil:
 		return d.change(s, v)
 	default:
-		if inner := field(v, d.name); inner != nil {
+		if inner := v.Field(d.name); inner != nil {
 			return d.next.apply(s, inner)
 		}
 	}

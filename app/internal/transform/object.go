@@ -28,16 +28,6 @@ func indexOf(names []string, name []byte) int {
 	return -1
 }
 
-// field gives an object's field, or nil. Of two with one name, readers of JSON take the last.
-func field(v *record.Value, name string) *record.Value {
-	for i := len(v.Members) - 1; i >= 0; i-- {
-		if string(v.Members[i].Name) == name {
-			return &v.Members[i].Value
-		}
-	}
-	return nil
-}
-
 var mapToStruct = &retyping{func(t *record.Type) { t.Items = nil }}
 
 // unmap lets the fields of a map differ in type.
@@ -53,7 +43,7 @@ func (s *subject) set(v *record.Value, name []byte, to record.Value) {
 		to.Type = nil
 	}
 	s.unmap(v)
-	if old := field(v, string(name)); old != nil {
+	if old := v.Field(string(name)); old != nil {
 		*old = to
 		return
 	}
@@ -86,7 +76,7 @@ func onFields(names []string, change edit) edit {
 			}
 		}
 		for i, name := range names {
-			if v.Type == nil && field(v, name) == nil {
+			if v.Type == nil && v.Field(name) == nil {
 				s.set(v, spelled[i], record.Value{})
 			}
 		}
@@ -138,7 +128,7 @@ func (s *subject) follow(v record.Value, path []string, defaults bool) (record.V
 			}
 		}
 		v.Members = s.open(&v)
-		switch next := field(&v, name); {
+		switch next := v.Field(name); {
 		case next == nil && isStruct(&v) && !v.Type.Open:
 			return v, fmt.Errorf("the schema has no field %s; check the name's spelling and case", name)
 		case next == nil && v.Type != nil:

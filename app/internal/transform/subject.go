@@ -81,7 +81,7 @@ func (s *subject) label() {
 		s.contentType = []byte(s.value.Encoder.ContentType())
 	}
 	r := s.record
-	staysEvent := func() bool { return !s.value.Differs && field(&s.value.value, "specversion") != nil }
+	staysEvent := func() bool { return !s.value.Differs && s.value.value.Field("specversion") != nil }
 	if !namesEvent(r.ContentType) || !staysEvent() {
 		r.ContentType = s.contentType
 	}

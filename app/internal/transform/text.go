@@ -24,7 +24,7 @@ func appendText(to []byte, v *record.Value) []byte {
 	case record.Bytes:
 		return base64.StdEncoding.AppendEncode(to, v.Text)
 	case record.Date:
-		return instant(v).AppendFormat(to, time.DateOnly)
+		return v.Instant().AppendFormat(to, time.DateOnly)
 	case record.Time, record.Timestamp:
 		layout := "2006-01-02T15:04:05.000Z"
 		if v.Nanos != 0 {
@@ -35,7 +35,7 @@ func appendText(to []byte, v *record.Value) []byte {
 		if v.Kind == record.Time {
 			layout = layout[len("2006-01-02T"):]
 		}
-		return instant(v).AppendFormat(to, layout)
+		return v.Instant().AppendFormat(to, layout)
 	default:
 		return append(to, v.Text...)
 	}

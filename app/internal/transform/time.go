@@ -24,14 +24,6 @@ var (
 	errTimeRange = errors.New("the time is out of range; check the precision")
 )
 
-// instant gives a Date, Time or Timestamp in UTC. A time of day is one on the first day of 1970.
-func instant(v *record.Value) time.Time {
-	if v.Kind == record.Date {
-		return time.Unix(v.Int*secondsPerDay, 0).UTC()
-	}
-	return time.UnixMicro(v.Int).Add(time.Duration(v.Nanos)).UTC()
-}
-
 type timeConversion struct {
 	format    *syntax.TimeFormat // may be nil
 	perSecond int64
@@ -98,7 +90,7 @@ func (c *timeConversion) read(v *record.Value) (_ time.Time, err error) {
 	n := v.Int
 	switch v.Kind {
 	case record.Date, record.Time, record.Timestamp:
-		return instant(v), nil
+		return v.Instant(), nil
 	case record.String:
 		if c.format == nil {
 			return time.Time{}, errors.New("it is text, and the step has no format; add one")

@@ -3,6 +3,7 @@
 package connectjson
 
 import (
+	"cmp"
 	"errors"
 	"strconv"
 
@@ -39,12 +40,7 @@ var absent record.Value
 
 // member gives a null if there is none of that name.
 func member(v *record.Value, name string) *record.Value {
-	for i := range v.Members {
-		if string(v.Members[i].Name) == name {
-			return &v.Members[i].Value
-		}
-	}
-	return &absent
+	return cmp.Or(v.Field(name), &absent)
 }
 
 // Schema is a parsed Connect schema.

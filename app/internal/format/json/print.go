@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"time"
 
+	"sluice/app/internal/format/javatext"
 	"sluice/app/internal/format/jsontext"
 	"sluice/app/internal/record"
 )
@@ -87,11 +88,11 @@ func AppendText(to []byte, v *record.Value) []byte {
 	case record.Bytes:
 		return base64.StdEncoding.AppendEncode(to, v.Text)
 	case record.Date:
-		return time.Unix(v.Int*24*60*60, 0).UTC().AppendFormat(to, DateLayout)
+		return v.Instant().AppendFormat(to, DateLayout)
 	case record.Time:
-		return time.UnixMicro(v.Int).UTC().AppendFormat(to, TimeLayout)
+		return v.Instant().AppendFormat(to, TimeLayout)
 	case record.Timestamp:
-		return time.UnixMicro(v.Int).Add(time.Duration(v.Nanos)).UTC().AppendFormat(to, time.RFC3339Nano)
+		return v.Instant().AppendFormat(to, time.RFC3339Nano)
 	}
 	return Append(to, v)
 }
@@ -103,12 +104,8 @@ func appendFloat(to []byte, v *record.Value) []byte {
 		bits = 32
 	}
 	switch size := math.Abs(f); {
-	case math.IsNaN(f):
-		return append(to, "NaN"...)
-	case math.IsInf(f, 1):
-		return append(to, "Infinity"...)
-	case math.IsInf(f, -1):
-		return append(to, "-Infinity"...)
+	case math.IsNaN(f), math.IsInf(f, 0):
+		return javatext.AppendFloat(to, f, bits)
 	case size != 0 && (size < 1e-6 || size >= 1e21):
 		return strconv.AppendFloat(to, f, 'e', -1, bits)
 	case f == math.Trunc(f):

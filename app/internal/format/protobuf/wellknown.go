@@ -153,10 +153,7 @@ func setWellKnown(to protoreflect.Message, v *record.Value, m *message, depth in
 		return err
 	}
 	moment, err := coerce.Moment(v, kind)
-	t := time.UnixMicro(moment.Int).Add(time.Duration(moment.Nanos)).UTC()
-	if kind == record.Date {
-		t = time.Unix(moment.Int*24*60*60, 0).UTC()
-	}
+	t := moment.Instant()
 	switch {
 	case err != nil:
 		return err

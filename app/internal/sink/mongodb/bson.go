@@ -17,8 +17,6 @@ const (
 	maxDocumentBytes = 16 << 20
 )
 
-const millisPerDay = 24 * 60 * 60 * 1000
-
 // open begins a document or an array under a name, and gives the place that end needs.
 func open(to []byte, kind bsoncore.Type, name string) ([]byte, int32) {
 	start, to := bsoncore.ReserveLength(bsoncore.AppendHeader(to, kind, name))
@@ -64,14 +62,8 @@ func appendValue(to []byte, v *record.Value, depth int) ([]byte, bsoncore.Type, 
 		return append(append(bsoncore.AppendInt32(to, int32(len(v.Text)+1)), v.Text...), 0), bsoncore.TypeString, nil
 	case record.Bytes:
 		return bsoncore.AppendBinary(to, bson.TypeBinaryGeneric, v.Text), bsoncore.TypeBinary, nil
-	case record.Date:
-		return bsoncore.AppendDateTime(to, v.Int*millisPerDay), bsoncore.TypeDateTime, nil
-	case record.Time, record.Timestamp:
-		millis := v.Int / 1000
-		if v.Int%1000 < 0 {
-			millis--
-		}
-		return bsoncore.AppendDateTime(to, millis), bsoncore.TypeDateTime, nil
+	case record.Date, record.Time, record.Timestamp:
+		return bsoncore.AppendDateTime(to, v.Instant().UnixMilli()), bsoncore.TypeDateTime, nil
 	case record.Array, record.Object:
 		return appendMembers(to, v, depth+1)
 	default:

@@ -22,21 +22,10 @@ const (
 	maxNameCompared = 256
 )
 
-func member(object *record.Value, name string) *record.Value {
-	if object.Kind == record.Object {
-		for i := range object.Members {
-			if string(object.Members[i].Name) == name {
-				return &object.Members[i].Value
-			}
-		}
-	}
-	return nil
-}
-
 // keyOf refuses what would match more than one value: null also matches an absent field, and an
 // array any document that holds it as an item.
 func keyOf(object *record.Value, name string) (*record.Value, error) {
-	switch key := member(object, name); {
+	switch key := object.Field(name); {
 	case key == nil:
 		return nil, missingKey(object, name)
 	case key.Kind == record.Null:
@@ -65,7 +54,7 @@ func missingKey(object *record.Value, name string) error {
 // A plain key stands for the only key field.
 func tombstoneKey(r *record.Record, name string, only bool) (*record.Value, error) {
 	switch key := &r.Decoded.Key; {
-	case member(&r.Decoded.Value, name) != nil && member(&r.Decoded.Value, name).Kind != record.Null:
+	case r.Decoded.Value.Field(name) != nil && r.Decoded.Value.Field(name).Kind != record.Null:
 		return keyOf(&r.Decoded.Value, name)
 	case key.Kind == record.Object:
 		return keyOf(key, name)

@@ -60,7 +60,7 @@ func (s *statements) appendFields(to []byte, r *record.Record) (_ []byte, err er
 	return to, err
 }
 
-func hasID(r *record.Record) bool { return member(&r.Decoded.Value, idField) != nil }
+func hasID(r *record.Record) bool { return r.Decoded.Value.Field(idField) != nil }
 
 // recordID is the same on a replay, and differs between pipelines that insert into one collection.
 func (s *statements) recordID(r *record.Record) bson.ObjectID {
@@ -81,7 +81,7 @@ func (s *statements) appendInsert(to []byte, r *record.Record) (_ []byte, err er
 // appendReinsert is appendInsert for a document that may be there already.
 func (s *statements) appendReinsert(to []byte, r *record.Record) (_ []byte, err error) {
 	to, filter := open(to, document, "q")
-	if own := member(&r.Decoded.Value, idField); own == nil {
+	if own := r.Decoded.Value.Field(idField); own == nil {
 		to = bsoncore.AppendObjectIDElement(to, idField, s.recordID(r))
 	} else if to, err = appendCondition(to, idField, own); err != nil {
 		return to, err

@@ -50,12 +50,10 @@ func (r *reader) valueOf(v *record.Value) ref.Val {
 		return types.String(v.Text)
 	case record.Bytes:
 		return types.Bytes(v.Text)
-	case record.Date:
-		return types.Timestamp{Time: time.Unix(0, 0).UTC().AddDate(0, 0, int(v.Int))}
 	case record.Time:
 		return types.Duration{Duration: time.Duration(v.Int) * time.Microsecond}
-	case record.Timestamp:
-		return types.Timestamp{Time: time.UnixMicro(v.Int).Add(time.Duration(v.Nanos)).UTC()}
+	case record.Date, record.Timestamp:
+		return types.Timestamp{Time: v.Instant()}
 	case record.Array:
 		return types.NewDynamicList(r, v.Members)
 	case record.Object:
