@@ -59,15 +59,35 @@ func (s *site) checkForms() {
 	})
 }
 
+// checkRefusal sends the first event that is too large for the topic amid others, which must not suffer for it.
 func (s *site) checkRefusal() {
-	// The first try teaches the pipeline the topic's limit.
-	require.EventuallyWithT(s.t, func(t *assert.CollectT) {
-		status, answer := s.post("forms", "large", strconv.Quote(strings.Repeat("x", 2<<20)))
-		require.Equal(t, http.StatusUnprocessableEntity, status, answer)
-		require.Contains(t, answer, "max.message.bytes")
-	}, patience, tick)
-	status, answer := s.post("forms", "small", "1")
+	var (
+		senders sync.WaitGroup
+		refused atomic.Bool
+		sent    atomic.Int64
+	)
+	for range 8 {
+		senders.Go(func() {
+			for !refused.Load() {
+				status, answer := s.post("forms", fmt.Sprint(sent.Add(1)), "1")
+				assert.Equal(s.t, http.StatusAccepted, status, answer)
+			}
+		})
+	}
+	status, answer := s.post("forms", "large", strconv.Quote(strings.Repeat("x", 2<<20)))
+	refused.Store(true)
+	senders.Wait()
+	require.Equal(s.t, http.StatusUnprocessableEntity, status, answer)
+	require.Contains(s.t, answer, "max.message.bytes")
+
+	status, answer = s.post("forms", "last", "1")
 	require.Equal(s.t, http.StatusAccepted, status, answer)
+	var count int64
+	s.consume("forms", func(r *kgo.Record) bool {
+		count++
+		return strings.Contains(string(r.Value), `"id":"last"`)
+	})
+	require.Equal(s.t, 4+sent.Load()+1, count, "each event once")
 }
 
 func (s *site) checkAnswersOutliveAKill() {
