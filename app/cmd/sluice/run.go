@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"log/slog"
 	"net"
@@ -124,7 +125,11 @@ func (f *runFlags) run(ctx context.Context) error {
 	server.Watch(a.pipelines)
 	slog.Info("sluice is up", "version", buildVersion(), "mode", mode, "appID", f.appID, "listen", server.Address())
 	defer slog.Info("sluice is down")
-	return a.pipelines.Wait()
+	if err := a.pipelines.Wait(); err != nil {
+		// A cause may quote a record, as MongoDB's do.
+		return errors.New(inertLines(err.Error()))
+	}
+	return nil
 }
 
 func (f *runFlags) openRuntime(ctx context.Context) (_ *config.Resources, _ dapr.Runtime, mode string, _ error) {

@@ -5,7 +5,10 @@ import (
 	"errors"
 	"time"
 
+	"sluice/app/internal/assemble"
+	"sluice/app/internal/config"
 	"sluice/app/internal/pipeline"
+	"sluice/app/internal/supervisor"
 )
 
 const (
@@ -35,6 +38,13 @@ type job struct {
 	lane func(*span) pipeline.Lane
 	// explain may reword why the job stopped.
 	explain func(error) error
+}
+
+// rebuild assembles a job's own copy of a pipeline.
+func (o *Operator) rebuild(ctx context.Context, p *supervisor.Pipeline, settings *config.Pipeline) (*assemble.Assembly, error) {
+	env := p.Env
+	env.Log = o.pipelines.Env().Log // Build adds the pipeline's name, which a JSON log must not have twice.
+	return assemble.Build(ctx, settings, env)
 }
 
 // newJob stores positions under a name that no pipeline can have.

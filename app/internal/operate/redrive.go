@@ -26,7 +26,7 @@ func (o *Operator) Redrive(ctx context.Context, name string, report func(Progres
 		return err
 	}
 	defer closeTopics()
-	a, err := assemble.Build(ctx, withoutRedelivery(*p.Settings), p.Env)
+	a, err := o.rebuild(ctx, p, withoutRedelivery(*p.Settings))
 	if err != nil {
 		return err
 	}

@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"strings"
 
-	"sluice/app/internal/assemble"
 	"sluice/app/internal/config"
 	"sluice/app/internal/pipeline"
 	"sluice/app/internal/supervisor"
@@ -47,7 +46,7 @@ func (o *Operator) Replay(ctx context.Context, ask Replay, report func(Progress)
 	if from.word+to.word == "" && from.isOffset() == to.isOffset() && to.Offset <= from.Offset && !to.Time.After(from.Time) {
 		return refuse(ErrInvalid, "to must come after from, as the replay ends just before it")
 	}
-	a, err := assemble.Build(ctx, settings, p.Env)
+	a, err := o.rebuild(ctx, p, settings)
 	if err != nil {
 		return refuse(ErrInvalid, "%v", err)
 	}

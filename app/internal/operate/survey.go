@@ -78,10 +78,15 @@ type oldest struct {
 func (o *Operator) surveyOf(p *supervisor.Pipeline) *survey {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	if o.surveys[p] == nil {
-		o.surveys[p] = &survey{p: p, lanes: map[string]*laneFacts{}, asked: map[string]outcome{}}
+	s := o.surveys[p]
+	if s == nil {
+		s = &survey{p: p, lanes: map[string]*laneFacts{}, asked: map[string]outcome{}}
+		// Nothing would delete the survey of a pipeline that an edit has replaced.
+		if o.pipelines.Pipeline(p.Settings.Name) == p {
+			o.surveys[p] = s
+		}
 	}
-	return o.surveys[p]
+	return s
 }
 
 // refresh starts a round unless one is under way or recent.
