@@ -97,6 +97,8 @@ type Type struct {
 	Unit time.Duration
 	// Scale and Precision count a Decimal's digits after the point and in all. Precision may be zero.
 	Scale, Precision int
+	// Size is the length of Bytes, if the schema fixes it.
+	Size int
 	// Symbols are the strings that an enum allows.
 	Symbols []string
 	// Choices make this the type of a union, whose Kind is Null. A value that is not null has one of

@@ -46,6 +46,10 @@ func (s *subject) blank(v *record.Value) {
 			text = append(append(text, '.'), bytes.Repeat(zero, scale)...)
 		}
 		blank.Text = s.lend(text)
+	case v.Kind == record.String && v.Type != nil && len(v.Type.Symbols) > 0:
+		blank.Text = s.lend(append(s.text[:0], v.Type.Symbols[0]...))
+	case v.Kind == record.Bytes && v.Type != nil && v.Type.Size > 0:
+		blank.Text = make([]byte, v.Type.Size)
 	case isStruct(v):
 		blank.Members = v.Members
 		for i := range blank.Members {

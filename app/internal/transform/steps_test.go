@@ -12,6 +12,7 @@ import (
 
 	"sluice/app/internal/format/avro"
 	"sluice/app/internal/format/connectjson"
+	"sluice/app/internal/format/schema"
 	"sluice/app/internal/record"
 )
 
@@ -177,4 +178,16 @@ func TestAConvertedTimeKeepsItsPrecisionInADerivedSchema(t *testing.T) {
 		require.NoError(t, err)
 		assert.Contains(t, derived, c.want)
 	}
+}
+
+func TestMaskedFieldsStillFitTheirAvroSchema(t *testing.T) {
+	t.Parallel()
+	parsed, err := avro.Language.Parse(&schema.Source{Text: `{"type": "record", "name": "Card", "fields": [
+		{"name": "brand", "type": {"type": "enum", "name": "Brand", "symbols": ["OTHER", "VISA"]}},
+		{"name": "pin", "type": {"type": "fixed", "name": "Pin", "size": 2}}]}`})
+	require.NoError(t, err)
+	options, codec := defaults(), schema.Bare{Language: avro.Language, Schema: parsed}
+	options.Value.Decoder, options.Value.Encoder = codec, codec
+	chain := compile(t, `[mask: {fields: [brand, pin]}]`).NewChain(options)
+	assert.Equal(t, "orders k \x00\x00\x00", outcome(apply(t, chain, order("k", "\x0242"))))
 }

@@ -156,7 +156,7 @@ func (b *builder) node(s *avro.SchemaNode, namespace string) (*node, error) {
 	}
 	t := plainTypes[w]
 	n := &node{wire: wire(w), logical: s.LogicalType, typ: &t, size: s.Size}
-	t.Native, t.Doc = n, s.Doc
+	t.Native, t.Doc, t.Size = n, s.Doc, s.Size
 	if n.wire == wireRecord || n.wire == wireEnum || n.wire == wireFixed {
 		if t.Name = s.Name; s.Namespace != "" && !strings.Contains(s.Name, ".") {
 			t.Name = s.Namespace + "." + s.Name
