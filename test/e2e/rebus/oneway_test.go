@@ -57,6 +57,7 @@ func TestTheOneWayClient(t *testing.T) {
 		`{"send": [` + good + `, {"type": "Shop.A", "after": "1h", "data": "` + strings.Repeat("x", 800_000) + `"}]}`: "422 .*a deferred message may have",
 		`{"send": [` + good + `], "timers": [{"type": "x", "after": "1s"}]}`:                                          "400 .*only a function",
 		`{"send": [` + good + `, {"type": "x", "topic": "@mistyped"}]}`:                                               "422 .*does not exist, and createTopic is false",
+		`{"send": [` + good + `, {"type": "Shop.A", "data": "` + strings.Repeat("x", 1_500_000) + `"}]}`:              "422 .*max.message.bytes",
 		`{"sned": []}`:                         "400 .*unknown field",
 		`{}`:                                   "400 .*no message",
 		`{` + strings.Repeat(" ", 4<<20) + `}`: "413 ",
@@ -64,11 +65,6 @@ func TestTheOneWayClient(t *testing.T) {
 		status, answer := w.post(send, body)
 		require.Regexp(t, want, fmt.Sprint(status, " ", answer))
 	}
-	// The first try teaches the lane the topic's limit.
-	w.eventually(func(t *assert.CollectT) {
-		status, answer := w.post(send, `{"send": [`+good+`, {"type": "Shop.A", "data": "`+strings.Repeat("x", 1_500_000)+`"}]}`)
-		assert.Regexp(t, "422 .*max.message.bytes", fmt.Sprint(status, " ", answer))
-	})
 	status, _ := w.post(send, `{"send": [`+good+`]}`, "Authorization", "")
 	require.Equal(t, http.StatusUnauthorized, status)
 	status, _ = w.post(send, `{"send": [`+good+`]}`, "Sec-Fetch-Site", "cross-site")
