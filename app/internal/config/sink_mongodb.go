@@ -72,9 +72,14 @@ func (m *MongoDB) validateURI(s section) {
 	}
 }
 
+// IsCollection reports whether MongoDB lets a user's collection have this name.
+func IsCollection(name string) bool {
+	return name != "" && !strings.ContainsAny(name, "$\x00") && !strings.HasPrefix(name, "system.") && name[0] != '.'
+}
+
 func checkCollection(s section, key, name string) {
-	if plain := expandSource(name, "x"); plain == "" || strings.ContainsAny(plain, "$\x00") || strings.HasPrefix(plain, "system.") {
-		s.fail(key, "%s cannot name a collection; use one that does not begin with 'system.' and has no '$' but that of $source", s.quote(key, name))
+	if !IsCollection(expandSource(name, "x")) {
+		s.fail(key, "%s cannot name a collection; use one that does not begin with '.' or 'system.' and has no '$' but that of $source", s.quote(key, name))
 	}
 }
 

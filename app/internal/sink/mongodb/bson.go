@@ -13,8 +13,9 @@ import (
 
 // MongoDB's limits.
 const (
-	maxDepth         = 100
-	maxDocumentBytes = 16 << 20
+	maxDepth          = 100
+	maxDocumentBytes  = 16 << 20
+	maxNamespaceBytes = 255
 )
 
 // open begins a document or an array under a name, and gives the place that end needs.

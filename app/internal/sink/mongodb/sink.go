@@ -86,6 +86,9 @@ func (s *Sink) Write(ctx context.Context, records []record.Record, _ *pipeline.E
 
 // writeRun writes some records from the first on, which has met that many duplicate keys.
 func (s *Sink) writeRun(ctx context.Context, records []record.Record, conflicts int) (int, error) {
+	if err := s.checkRoute(&records[0]); err != nil {
+		return 0, &pipeline.BadRecordError{Cause: err}
+	}
 	to, err := s.collectionOf(ctx, records[0].Origin.Name)
 	if err != nil {
 		return 0, explain(err)
@@ -211,6 +214,18 @@ func (s *Sink) likeness(in *collection) (sum uint64) {
 		}
 	}
 	return sum
+}
+
+// checkRoute blames the record for a name that its data may have given. MongoDB would take some, such as system.js.
+func (s *Sink) checkRoute(r *record.Record) error {
+	if r.Original == nil || r.Original.Origin == r.Origin {
+		return nil
+	}
+	name := s.settings.CollectionFor(r.Origin.Name)
+	if !config.IsCollection(name) || name == leaseCollection || len(s.settings.Database)+len(".")+len(name) > maxNamespaceBytes {
+		return fmt.Errorf("routed to %.300q, which cannot be a collection: its name is reserved or too long, or holds '$'", name)
+	}
+	return nil
 }
 
 func (s *Sink) collectionOf(ctx context.Context, source string) (*collection, error) {

@@ -190,3 +190,16 @@ func TestCollectionsAndTheirIndexes(t *testing.T) {
 		require.EqualValues(t, 1, must(f.database.Collection(name).CountDocuments(t.Context(), bson.M{"id": 1, "tenant": "t"})))
 	}
 }
+
+func TestARouteToANameThatNoCollectionMayHaveIsABadRecord(t *testing.T) {
+	f := shared(t)
+	names := []string{"a$b", "system.js", ".a", leaseCollection, strings.Repeat("x", 249), "orders"}
+	all := records(slices.Repeat([]string{`{"n":1}`}, len(names))...)
+	for i, name := range names {
+		all[i].Original, all[i].Origin = new(all[i]), &record.Origin{Name: name}
+	}
+	bad := f.write(all)
+	require.Len(t, bad, len(names)-1)
+	require.Contains(t, bad[1], `routed to "system.js"`)
+	f.requireDocuments(`{"n":1}`)
+}
