@@ -26,8 +26,10 @@ const (
 
 // address is where a Target is for now.
 type address struct {
-	url    *url.URL
-	host   string
+	url  *url.URL
+	host string
+	// direct is what to dial, if calls need no http.Transport.
+	direct string
 	header http.Header
 	// name leaves out all that may be secret: the login, the path and the query.
 	name    string
@@ -56,6 +58,7 @@ func (t *Target) locate(ctx context.Context, now time.Time) (*address, error) {
 	if err != nil {
 		return nil, err
 	}
+	found.direct = t.directAddress(found)
 	maps.Copy(found.header, t.options.Header)
 	found.name, found.until = cmp.Or(t.options.DaprAppID, found.name), now.Add(addressLife)
 	t.address.Store(found)

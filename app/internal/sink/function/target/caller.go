@@ -15,6 +15,8 @@ type Caller struct {
 	cancel    func()
 	timeout   *time.Timer
 	connected atomic.Bool
+	// using is closed when ctx ends, by whoever takes it out.
+	using *atomic.Pointer[connection]
 }
 
 // NewCaller gives a Caller whose calls end with ctx. It must be closed.
@@ -37,7 +39,13 @@ func (c *Caller) begin(timeout time.Duration) context.Context {
 		GetConn: func(string) { c.connected.Store(false) },
 		GotConn: func(httptrace.GotConnInfo) { c.connected.Store(true) },
 	}))
-	c.timeout = time.AfterFunc(timeout, c.cancel)
+	using := new(atomic.Pointer[connection])
+	context.AfterFunc(c.ctx, func() {
+		if conn := using.Swap(nil); conn != nil {
+			conn.Close()
+		}
+	})
+	c.using, c.timeout = using, time.AfterFunc(timeout, c.cancel)
 	return c.ctx
 }
 

@@ -12,6 +12,7 @@ import (
 	"net"
 	"net/http"
 	"sync/atomic"
+	"syscall"
 	"time"
 )
 
@@ -19,12 +20,14 @@ const (
 	// MaxAnswerBytes is above what one commit takes.
 	MaxAnswerBytes = 4 << 20
 	connectTimeout = 10 * time.Second
+	idleTimeout    = time.Minute
 )
 
 // Target is one function. It is safe for concurrent use.
 type Target struct {
 	options   Options
 	transport *http.Transport
+	kept      keptConnections
 	address   atomic.Pointer[address]
 }
 
@@ -46,7 +49,7 @@ func New(options Options) *Target {
 	transport := &http.Transport{
 		DialContext:     (&net.Dialer{Timeout: connectTimeout}).DialContext,
 		TLSClientConfig: options.TLS.Clone(), TLSHandshakeTimeout: connectTimeout, ForceAttemptHTTP2: true,
-		MaxIdleConnsPerHost: options.Parallelism, IdleConnTimeout: time.Minute,
+		MaxIdleConnsPerHost: options.Parallelism, IdleConnTimeout: idleTimeout,
 		MaxResponseHeaderBytes: 1 << 20, DisableCompression: true,
 	}
 	if options.DaprAppID == "" {
@@ -56,7 +59,10 @@ func New(options Options) *Target {
 }
 
 // Close drops the connections.
-func (t *Target) Close() { t.transport.CloseIdleConnections() }
+func (t *Target) Close() {
+	t.transport.CloseIdleConnections()
+	t.kept.take("", time.Time{})
+}
 
 // Answer is that of a call that succeeded.
 type Answer struct {
@@ -70,8 +76,8 @@ type Answer struct {
 // Call posts a body, with more headers unless more is nil. Its error is a *Failure, or else an outage.
 // It follows no redirect, which would carry the event and credentials elsewhere.
 func (t *Target) Call(caller *Caller, more http.Header, body []byte) (Answer, error) {
-	ctx := caller.parent
-	to, err := t.locate(ctx, time.Now())
+	ctx, now := caller.parent, time.Now()
+	to, err := t.locate(ctx, now)
 	if err != nil {
 		return Answer{}, err
 	}
@@ -85,7 +91,12 @@ func (t *Target) Call(caller *Caller, more http.Header, body []byte) (Answer, er
 		request.GetBody = func() (io.ReadCloser, error) { return io.NopCloser(bytes.NewReader(body)), nil }
 		request.Body, _ = request.GetBody()
 	}
-	answer, err := t.exchange(request.WithContext(caller.begin(t.options.Timeout)))
+	var answer Answer
+	if call := caller.begin(t.options.Timeout); to.direct != "" && len(body) <= maxDirectBytes {
+		answer, err = t.exchangeDirectly(caller, to.direct, &request, now)
+	} else {
+		answer, err = t.exchange(request.WithContext(call))
+	}
 	timedOut := caller.end()
 	switch {
 	case err == nil:
@@ -107,10 +118,22 @@ func (t *Target) Call(caller *Caller, more http.Header, body []byte) (Answer, er
 
 func (t *Target) exchange(request *http.Request) (answer Answer, err error) {
 	response, err := t.transport.RoundTrip(request)
+	// net/http does not repeat a call whose kept connection turns out to be closed while the body is written.
+	if errors.Is(err, syscall.EPIPE) || errors.Is(err, syscall.ECONNRESET) || errors.Is(err, net.ErrClosed) {
+		again := *request
+		if again.GetBody != nil {
+			again.Body, _ = again.GetBody()
+		}
+		response, err = t.transport.RoundTrip(&again)
+	}
 	if err != nil {
 		return answer, err
 	}
 	defer response.Body.Close()
+	return readAnswer(response)
+}
+
+func readAnswer(response *http.Response) (answer Answer, err error) {
 	answer = Answer{Status: response.StatusCode, Header: response.Header}
 	if response.ContentLength != 0 {
 		answer.Body, err = io.ReadAll(io.LimitReader(response.Body, MaxAnswerBytes+1))

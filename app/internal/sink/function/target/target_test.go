@@ -121,6 +121,29 @@ func TestACallerGoesOnAfterATimeout(t *testing.T) {
 	}
 }
 
+func TestConnectionsAreKeptAndReplacedUnnoticed(t *testing.T) {
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		body, _ := io.ReadAll(r.Body)
+		w.WriteHeader(http.StatusEarlyHints)
+		w.Header().Set("Peer", r.RemoteAddr)
+		_, _ = w.Write(body)
+	}))
+	defer server.Close()
+	for _, size := range []int{0, 10, maxDirectBytes, maxDirectBytes + 1} {
+		to, caller, body := targetAt(t, server.URL, Options{Parallelism: 1}), NewCaller(t.Context()), strings.Repeat("x", size)
+		peer := func() string {
+			answer, err := to.Call(caller, nil, []byte(body))
+			require.NoError(t, err)
+			require.Equal(t, body, string(answer.Body))
+			return answer.Header.Get("Peer")
+		}
+		first := peer()
+		require.Equal(t, first, peer(), size)
+		server.CloseClientConnections()
+		require.NotEqual(t, first, peer(), size)
+	}
+}
+
 func TestAURLsSecretsStayOutOfErrors(t *testing.T) {
 	url := serve(t, func(w http.ResponseWriter, r *http.Request) {
 		user, password, _ := r.BasicAuth()
