@@ -195,3 +195,12 @@ func TestKnativesEnvironment(t *testing.T) {
 	_, err = TrustKnative(nil)
 	require.ErrorContains(t, err, "not a path")
 }
+
+func TestOnlyABareDaprStatusIsTakenOutOfAnAnswer(t *testing.T) {
+	const withEffects = `{"status": "SUCCESS", "send": [{"type": "t"}]}`
+	for body, want := range map[string]string{`{"status": "SUCCESS"}`: "", withEffects: withEffects} {
+		answer := Answer{Status: http.StatusOK, Body: []byte(body)}
+		require.NoError(t, New(Options{DaprAppID: "app"}).judge(new(address), &answer))
+		require.Equal(t, want, string(answer.Body))
+	}
+}

@@ -45,7 +45,9 @@ func (t *Target) judge(to *address, answer *Answer) error {
 	}
 	succeeded := status >= 200 && status < 300
 	if succeeded && dapr.Status != "RETRY" && dapr.Status != "DROP" {
-		if dapr.Status == "SUCCESS" {
+		// Any other member may be an effect, which must not be lost in silence.
+		var members map[string]json.RawMessage
+		if dapr.Status == "SUCCESS" && json.Unmarshal(answer.Body, &members) == nil && len(members) == 1 {
 			answer.Body = nil
 		}
 		return nil
