@@ -25,7 +25,9 @@ type result struct {
 	// shared says that err is that of a whole batch.
 	shared   bool
 	document *effect.Document
-	err      error
+	// answerBytes stands for the memory of document.
+	answerBytes int
+	err         error
 }
 
 var byteOrderMark = []byte("\ufeff")
@@ -53,6 +55,8 @@ func (f *Function) call(caller *target.Caller, tasks []*task) (outage error) {
 		}
 		if t.err != nil {
 			t.err = badAnswer(t.err)
+		} else if t.document != nil {
+			t.answerBytes = len(answer.Body) / len(tasks)
 		}
 	}
 	return nil
@@ -84,7 +88,7 @@ func (f *Function) splitBatch(answer *target.Answer, events int) (items []json.R
 	case err == nil && len(items) == events:
 		return items, nil
 	case !f.expectsEffects():
-		if document, err := effect.Parse(body); err != nil || !document.Acts() {
+		if !asksForEffects(body) {
 			return nil, nil
 		}
 	case answer.TooLarge:
@@ -112,18 +116,17 @@ func (f *Function) read(answer *target.Answer) (*effect.Document, error) {
 		return nil, errTooLarge
 	case isEvent:
 		return readEvent(answer, body, isBinary)
-	case body == nil:
+	case body == nil || !f.expectsEffects() && !asksForEffects(body):
 		return nil, nil
 	}
-	document, err := effect.Parse(body)
-	if !f.expectsEffects() && (err != nil && !namesEffects(body) || err == nil && !document.Acts()) {
-		return nil, nil
-	}
-	return document, err
+	return effect.Parse(body)
 }
 
-// namesEffects tells a document with a mistake from a webhook's own JSON.
-func namesEffects(body []byte) bool {
+// asksForEffects tells a document, even one with a mistake, from a webhook's own JSON.
+func asksForEffects(body []byte) bool {
+	if document, err := effect.Parse(body); err == nil {
+		return document.Acts()
+	}
 	var lists struct{ Send, Publish, Timers []struct{ Type string } }
 	_ = json.Unmarshal(body, &lists) // What does not fit is left out.
 	for _, list := range [][]struct{ Type string }{lists.Send, lists.Publish, lists.Timers} {

@@ -16,6 +16,8 @@ const (
 	// A function that cannot be reached is tried with one call at a time, this far apart.
 	firstProbe = 100 * time.Millisecond
 	lastProbe  = 2 * time.Second
+	// maxHeldAnswerBytes of effects that wait for a commit put off further calls.
+	maxHeldAnswerBytes = 16 << 20
 )
 
 // callers are the goroutines that make one lane's calls. They wait out outages by themselves.
@@ -31,7 +33,9 @@ type callers struct {
 	mu       sync.Mutex
 	queues   []queue // by target, so that one's outage holds up no other
 	returned []*line
-	draining bool
+	// answerBytes are those of the lines that have been returned and not yet settled.
+	answerBytes int
+	draining    bool
 }
 
 type queue struct {
@@ -86,6 +90,21 @@ func (c *callers) add(lines []*line) {
 			q.records = append(q.records, l)
 		}
 	}
+	c.hireAll()
+}
+
+// free takes the size of answers that have been settled.
+func (c *callers) free(answerBytes int) {
+	if answerBytes == 0 {
+		return
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.answerBytes -= answerBytes
+	c.hireAll()
+}
+
+func (c *callers) hireAll() {
 	for i := range c.queues {
 		c.hire(&c.queues[i])
 	}
@@ -94,7 +113,7 @@ func (c *callers) add(lines []*line) {
 // most is how many calls a queue may have in flight.
 func (c *callers) most(q *queue) int {
 	switch {
-	case c.draining || q.resting:
+	case c.draining || q.resting || c.answerBytes >= maxHeldAnswerBytes:
 		return 0
 	case q.outage != nil:
 		return 1
@@ -172,6 +191,12 @@ func (c *callers) finish(q *queue, lines []*line, outage error) {
 		q.outage, q.probeAfter = nil, 0
 		c.showTrouble()
 		c.hire(q)
+	}
+	for _, l := range lines {
+		for _, t := range l.turn {
+			l.answerBytes += t.answerBytes
+		}
+		c.answerBytes += l.answerBytes
 	}
 	if c.draining || q.waiting() < cap(c.function.slots) {
 		c.signal()

@@ -18,13 +18,16 @@ import (
 // This file decides what follows from an attempt.
 
 func (w *worker) settleReturned(effects *pipeline.Effects) (err error) {
-	settled := 0
+	settled, answerBytes := 0, 0
 	for _, l := range w.returned {
 		if err = w.settle(l, effects); err != nil {
 			break
 		}
 		settled++
+		w.loadedBytes, answerBytes = w.loadedBytes-l.loadedBytes, answerBytes+l.answerBytes
+		l.loadedBytes, l.answerBytes = 0, 0
 	}
+	w.callers.free(answerBytes)
 	w.returned = slices.Delete(w.returned, 0, settled)
 	return err
 }
@@ -35,7 +38,8 @@ func (w *worker) settle(l *line, effects *pipeline.Effects) error {
 	for ; len(l.turn) > 0 && l.turn[0].known; l.turn, l.tasks = l.turn[1:], l.tasks[1:] {
 		t := l.turn[0]
 		if pause, again := w.retries(l); again {
-			l.turn = nil
+			// The next turn makes the request anew, and until then nothing counts its memory.
+			l.turn, t.request = nil, request{}
 			w.resting[l] = time.AfterFunc(pause, func() { w.callers.giveBack(l) })
 			return nil
 		}

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"errors"
+	"slices"
 	"time"
 
 	"golang.org/x/time/rate"
@@ -16,6 +17,8 @@ import (
 const (
 	// maxDueTasks bounds the memory of timers that come due together.
 	maxDueTasks = 4096
+	// maxLoadedBytes bounds the states and timers that wait for a call, which the loop's bound on records does not see.
+	maxLoadedBytes = 16 << 20
 	// clockCheck is how soon a change of the system's clock is noticed.
 	clockCheck = time.Second
 )
@@ -37,11 +40,12 @@ type worker struct {
 	done           []*pipeline.Job
 	resting        map[*line]*time.Timer
 
-	alarm    *time.Timer
-	alarmAt  time.Time
-	dueTasks int
-	draining bool
-	quietLog rate.Sometimes
+	alarm       *time.Timer
+	alarmAt     time.Time
+	dueTasks    int
+	loadedBytes int
+	draining    bool
+	quietLog    rate.Sometimes
 }
 
 // line is the tasks that must keep their order.
@@ -51,6 +55,8 @@ type line struct {
 	tasks []*task
 	// turn is the first few tasks, while they are being tried.
 	turn []*task
+	// loadedBytes and answerBytes are the turn's part of the worker's and the callers'.
+	loadedBytes, answerBytes int
 }
 
 // task is one event on its way to the function.
@@ -156,26 +162,24 @@ func (w *worker) setAlarm() {
 	}
 }
 
-// dispatch begins the turn of each idle line.
+// dispatch begins the turn of each idle line, as far as memory allows.
 func (w *worker) dispatch() error {
-	ready := w.idle[:0]
-	for _, l := range w.idle {
-		if w.draining {
-			break
-		}
+	ready, begun := w.idle[:0], 0
+	for ; begun < len(w.idle) && !w.draining && w.loadedBytes < maxLoadedBytes; begun++ {
+		l := w.idle[begun]
 		switch call, err := w.beginTurn(l); {
 		case err != nil:
 			w.draining = true
 			return err
 		case call:
-			ready = append(ready, l)
+			l.loadedBytes = l.turn[0].loadedBytes()
+			ready, w.loadedBytes = append(ready, l), w.loadedBytes+l.loadedBytes
 		case len(l.turn) > 0:
 			w.returned = append(w.returned, l)
 		}
 	}
 	w.callers.add(ready)
-	clear(w.idle)
-	w.idle = w.idle[:0]
+	w.idle = slices.Delete(w.idle, 0, begun)
 	return nil
 }
 
@@ -200,6 +204,14 @@ func (w *worker) beginTurn(l *line) (call bool, _ error) {
 	return len(l.turn) > 0, nil
 }
 
+// loadedBytes is the part of a request that came from the state store.
+func (t *task) loadedBytes() int {
+	if t.due != nil {
+		return len(t.body)
+	}
+	return max(len(t.body)-len(t.cause.Event), 0)
+}
+
 func (t *task) wanted() bool { return t.job == nil || t.job.Wanted() }
 
 // load gives a task its event. It reports false if the task has its result instead.
@@ -215,11 +227,11 @@ func (w *worker) load(t *task) (ok bool, _ error) {
 		event, _, err := w.encoder.Encode(t.job.Record)
 		if err != nil {
 			t.result = result{known: true, err: err}
-			return false, nil
+		} else {
+			t.cause.Event = bytes.Clone(event)
 		}
-		t.cause.Event = bytes.Clone(event)
 	}
-	return true, nil
+	return !t.known, nil
 }
 
 func (w *worker) Drain() bool {
