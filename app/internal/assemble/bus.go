@@ -49,7 +49,7 @@ func (a *Assembly) wireBus(ctx context.Context, first *pipeline.Pipeline, settin
 		return bus.NewSink(ctx, &sending, s)
 	}
 	a.Stages = append(a.Stages, &pipeline.Pipeline{
-		Name: first.Name, Source: deferred, Store: first.Store, Budget: first.Budget, Log: first.Log,
+		Name: first.Name, Source: deferred, Store: first.Store, Budget: first.Budget, Log: first.Log, HasNoDeadLetterSetting: true,
 		SkipBadRecords: first.SkipBadRecords, ContinueAtGap: first.ContinueAtGap, CommitPeriod: first.CommitPeriod, PartitionRetry: first.PartitionRetry,
 		NewWorker: func(ctx context.Context, s *pipeline.Session) (pipeline.Worker, error) {
 			return bus.NewKeeper(ctx, &keeping, s)

@@ -29,6 +29,8 @@ func (s *session) putAside(ctx context.Context, bad *record.Record, effects *Eff
 	}
 	what := "skipping a bad record"
 	switch {
+	case s.stopsAt(bad) && s.pipeline.HasNoDeadLetterSetting:
+		return stop(`: %w; remove the cause, or pass it with "sluice skip"`, cause)
 	case s.stopsAt(bad):
 		return stop(`: %w; pass it with "sluice skip", or set deadLetter to put such records aside`, cause)
 	case slices.Contains(s.controls.Skips, name):

@@ -16,13 +16,13 @@ type direct struct {
 	taken int // how many of its records are in effects
 }
 
-func (d *direct) wake() <-chan struct{}     { return nil }
-func (d *direct) wantsBatch() bool          { return d.batch == nil }
-func (d *direct) accept(batch record.Batch) { d.batch, d.taken = batch, 0 }
-func (d *direct) seal(*Effects)             {}
-func (d *direct) settled(error) bool        { return true }
-func (d *direct) pace() time.Duration       { return 0 }
-func (d *direct) waitsOn() Wait             { return OnSource }
+func (d *direct) wake() <-chan struct{} { return nil }
+func (d *direct) wantsBatch() bool      { return d.batch == nil }
+func (d *direct) accept(next read)      { d.batch, d.taken = next.batch, 0 }
+func (d *direct) seal(*Effects)         {}
+func (d *direct) settled(error) bool    { return true }
+func (d *direct) pace() time.Duration   { return 0 }
+func (d *direct) waitsOn() Wait         { return OnSource }
 
 func (d *direct) fill(ctx context.Context, effects *Effects) (full bool, err error) {
 	if d.batch == nil {

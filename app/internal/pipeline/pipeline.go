@@ -25,7 +25,9 @@ type Pipeline struct {
 	// its partition, unless SkipBadRecords is set.
 	NewDeadLetter  func(*Session) Sink
 	SkipBadRecords bool
-	Store          Store
+	// HasNoDeadLetterSetting keeps an error from advising one.
+	HasNoDeadLetterSetting bool
+	Store                  Store
 	// Controls may be nil.
 	Controls ControlSource
 	Budget   *Budget

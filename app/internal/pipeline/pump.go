@@ -23,7 +23,7 @@ const (
 // intake turns batches into effects.
 type intake interface {
 	wantsBatch() bool
-	accept(record.Batch)
+	accept(read)
 	// fill adds all that it can now, and sets the position if it added anything. An error ends the session.
 	fill(ctx context.Context, effects *Effects) (full bool, err error)
 	// wake receives when fill may have more to add.
@@ -115,7 +115,7 @@ func (p *pump) run(ctx context.Context, reading <-chan struct{}, reads <-chan re
 		select {
 		case next := <-incoming:
 			if p.end(next.err); next.err == nil {
-				p.intake.accept(next.batch)
+				p.intake.accept(next)
 			}
 		case <-reading:
 			reading = nil

@@ -140,7 +140,9 @@ func (s *session) newIntake(ctx context.Context, from record.Position) (_ intake
 // read is one result of Reader.Read.
 type read struct {
 	batch record.Batch
-	err   error
+	// sourceBytes is the size of a Worker's batch before the transforms, which keep all of it in memory.
+	sourceBytes int
+	err         error
 }
 
 // readAhead reads and transforms the next batch while the loop works on this one. It ends at its first error.
@@ -155,10 +157,14 @@ func (s *session) readAhead(ctx context.Context, reader Reader) (reads <-chan re
 		defer close(results)
 		for ctx.Err() == nil {
 			batch, err := reader.Read(ctx, s.pipeline.Budget.readBytes())
+			sourceBytes := 0
 			if err == nil && transform != nil {
+				if s.pipeline.NewWorker != nil {
+					sourceBytes = memoryOf(batch.Records())
+				}
 				batch, err = transform.Apply(ctx, batch)
 			}
-			results <- read{batch, err}
+			results <- read{batch, sourceBytes, err}
 			if err != nil {
 				return
 			}

@@ -14,7 +14,7 @@ import (
 const (
 	// maxOpenJobs keeps a lane's ledger within the state store's limit on a value.
 	maxOpenJobs = 32 << 10
-	// jobOverhead and batchOverhead stand for the memory that a source holds beside keys and values.
+	// jobOverhead and batchOverhead stand for the memory that a source holds beside keys, values and headers.
 	jobOverhead   = 256
 	batchOverhead = 16 << 10
 	// backlogJobs open ones make a backlog, whose commits are backlogPace apart.
@@ -87,14 +87,27 @@ func (w *window) wantsBatch() bool {
 	return w.open == 0 || (w.stop == nil && w.open < maxOpenJobs && w.bytes < w.pipeline.Budget.windowBytes())
 }
 
-func (w *window) accept(batch record.Batch) {
-	records := batch.Records()
-	h := &heldBatch{Batch: batch, window: w, first: w.accepted, jobs: make([]Job, len(records)), bytes: batchOverhead}
+func memoryOf(records []record.Record) (bytes int) {
+	for i := range records {
+		r := &records[i]
+		bytes += jobOverhead + len(r.Key) + len(r.Value)
+		for _, headers := range [...][]record.Header{r.Headers, r.Attributes} {
+			for _, header := range headers {
+				bytes += len(header.Key) + len(header.Value)
+			}
+		}
+	}
+	return bytes
+}
+
+func (w *window) accept(next read) {
+	records := next.batch.Records()
+	h := &heldBatch{Batch: next.batch, window: w, first: w.accepted, jobs: make([]Job, len(records))}
+	h.bytes = batchOverhead + max(next.sourceBytes, memoryOf(records))
 	w.accepted += int64(len(records))
 	for i := range records {
 		r, job := &records[i], &h.jobs[i]
 		*job = Job{Record: r, batch: h, index: i, finished: w.durable && !w.ledger.admit(r.Origin.Partition, r.Offset)}
-		h.bytes += jobOverhead + len(r.Key) + len(r.Value)
 		if !job.finished {
 			h.open++
 		}

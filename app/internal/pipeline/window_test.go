@@ -189,3 +189,46 @@ func TestSeekingBackForgetsWhatWasFinishedAhead(t *testing.T) {
 		require.Equal(t, []string{"ahead", "ahead", "ahead", "ahead"}, store.topic("out"))
 	})
 }
+
+// reshaper leaves a Worker small values, while their batches hold as much as before.
+type reshaper struct{ toHeader bool }
+
+func (s reshaper) Apply(_ context.Context, batch record.Batch) (record.Batch, error) {
+	for i := range batch.Records() {
+		r := &batch.Records()[i]
+		if s.toHeader {
+			r.Headers = []record.Header{{Value: r.Value}, {Value: r.Value}}
+		}
+		r.Value = r.Value[:1]
+	}
+	return batch, nil
+}
+
+func TestHeadersAndWhatATransformLeftOutCountAsMemory(t *testing.T) {
+	for toHeader, want := range map[bool]int{false: 64, true: 32} {
+		synctest.Test(t, func(t *testing.T) {
+			p := newPipeline(newFakeStore(), &fakeLog{name: "a", values: slices.Repeat([]string{strings.Repeat(".", 1<<20)}, 100)})
+			p.NewTransform = func() pipeline.Transform { return reshaper{toHeader} }
+			started := 0
+			useWorker(p, func(*pipeline.Job) time.Duration {
+				started++
+				return time.Hour
+			})
+			stop := start(p)
+			time.Sleep(time.Second)
+			stop()
+			require.Equal(t, want, started)
+		})
+	}
+}
+
+func TestAStopAdvisesNoSettingThatIsNotAllowed(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		p := newPipeline(newFakeStore(), &fakeLog{name: "a", values: []string{"no"}})
+		p.HasNoDeadLetterSetting = true
+		useWorker(p, func(*pipeline.Job) time.Duration { return 0 })
+		err := runToEnd(t, p)
+		require.ErrorContains(t, err, "sluice skip")
+		require.NotContains(t, err.Error(), "deadLetter")
+	})
+}
