@@ -128,7 +128,7 @@ func (c cluster) create(topic string, partitions int32) {
 }
 
 func (c cluster) produce(topic string, records ...*kgo.Record) {
-	client := c.client(kgo.DefaultProduceTopic(topic))
+	client := c.client(kgo.DefaultProduceTopic(topic), kgo.UnknownTopicRetries(-1))
 	defer client.Close()
 	require.NoError(c.w.t, client.ProduceSync(c.w.ctx, records...).FirstErr())
 }

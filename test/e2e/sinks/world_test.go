@@ -42,7 +42,8 @@ func newWorld(t *testing.T) *world {
 	var cancel func()
 	w.ctx, cancel = context.WithTimeout(t.Context(), 3*patience)
 	t.Cleanup(cancel)
-	w.kafka, err = kgo.NewClient(kgo.SeedBrokers(w.brokers), kgo.DefaultProduceTopic(w.name), kgo.MetadataMinAge(tick), kgo.FetchIsolationLevel(kgo.ReadCommitted()))
+	w.kafka, err = kgo.NewClient(kgo.SeedBrokers(w.brokers), kgo.DefaultProduceTopic(w.name), kgo.MetadataMinAge(tick),
+		kgo.UnknownTopicRetries(-1), kgo.FetchIsolationLevel(kgo.ReadCommitted()))
 	require.NoError(t, err)
 	t.Cleanup(w.kafka.Close)
 	_, err = kadm.NewClient(w.kafka).CreateTopic(w.ctx, 1, 1, nil, w.name)
