@@ -8,6 +8,7 @@ LINT_DIR := $(abspath $(SLUICE_CACHE))/golangci-lint-$(LINT_VERSION)
 # The linter's cache holds paths, so checkouts must not share it.
 LINT_CACHE := $(CURDIR)/.cache/lint
 LINT := $(LINT_DIR)/bin/golangci-lint
+PYTHON_LINT := $(abspath $(SLUICE_CACHE))/python-lint/bin
 
 PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
 DIST ?= dist
@@ -52,11 +53,17 @@ test-dist:
 	$(STACK) install
 	$(STACK) with -- go test -count=1 -tags long -timeout 30m -run Outside ./test/e2e/deploy
 
-lint: $(LINT) $(HELM)
+lint: $(LINT) $(HELM) $(PYTHON_LINT)/mypy
 	GOLANGCI_LINT_CACHE=$(LINT_CACHE) $(LINT) run --build-tags long
 	go vet -tags long ./...
 	$(HELM) lint --strict deploy/helm
 	cd app/internal/dashboard && npm ci --no-audit --no-fund && npm run lint
+	$(PYTHON_LINT)/ruff check --no-cache examples test
+	$(PYTHON_LINT)/mypy --strict --cache-dir /dev/null examples
+
+$(PYTHON_LINT)/mypy:
+	python3 -m venv $(dir $(PYTHON_LINT))
+	$(PYTHON_LINT)/pip install -q ruff==0.16.9 mypy==2.3.0
 
 $(LINT):
 	if command -v micromamba >/dev/null; \

@@ -11,7 +11,10 @@ import sys
 import tempfile
 from decimal import Decimal
 
-from confluent_kafka.schema_registry import SchemaRegistryClient, header_schema_id_serializer
+from confluent_kafka.schema_registry import (
+    SchemaRegistryClient,
+    header_schema_id_serializer,
+)
 from confluent_kafka.schema_registry.avro import AvroDeserializer, AvroSerializer
 from confluent_kafka.schema_registry.json_schema import JSONDeserializer
 from confluent_kafka.schema_registry.protobuf import ProtobufSerializer
@@ -44,7 +47,12 @@ def context(suffix, field="value"):
 def compile_proto(name, text):
     import confluent_kafka.schema_registry.confluent.meta_pb2 as meta
     import confluent_kafka.schema_registry.confluent.type.decimal_pb2 as decimal
-    from google.protobuf import descriptor_pb2, descriptor_pool, message_factory, timestamp_pb2
+    from google.protobuf import (
+        descriptor_pb2,
+        descriptor_pool,
+        message_factory,
+        timestamp_pb2,
+    )
     from google.type import date_pb2
 
     with tempfile.TemporaryDirectory() as folder:
