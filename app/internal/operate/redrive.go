@@ -42,7 +42,6 @@ func (o *Operator) Redrive(ctx context.Context, name string, report func(Progres
 	}
 	// Letters that retention has removed cannot be waited for.
 	stage.ContinueAtGap = true
-	keepNoTimers(stage)
 	addBypass(stage)
 	j := newJob(stage, redrivePurpose, spans)
 	j.lane = func(s *span) pipeline.Lane { return letterLane{s} }

@@ -38,17 +38,6 @@ func withoutRedelivery(settings config.Pipeline) *config.Pipeline {
 	return &settings
 }
 
-// keepNoTimers has a Worker refuse them, as they would never come due once the redrive has ended.
-func keepNoTimers(stage *pipeline.Pipeline) {
-	if newWorker := stage.NewWorker; newWorker != nil {
-		stage.NewWorker = func(ctx context.Context, s *pipeline.Session) (pipeline.Worker, error) {
-			stateless := *s
-			stateless.State = nil
-			return newWorker(ctx, &stateless)
-		}
-	}
-}
-
 // isPastTransforms tells the letters of timers and of a saga's own topic from those of the source.
 func isPastTransforms(settings *config.Pipeline, origin *record.Origin) bool {
 	switch function, kafka := settings.Sink.Function, settings.Source.Kafka; {
