@@ -46,7 +46,8 @@ func newWorld(t *testing.T, mode replica.Mode) *world {
 	w := &world{t: t, name: stack.Name(t), brokers: stack.SharedKafka(t).Brokers(), options: replica.Options{Mode: mode}}
 	w.components = replica.Components(mode, w.brokers, w.topic("state"), "")
 	var err error
-	w.client, err = kgo.NewClient(kgo.SeedBrokers(w.brokers), kgo.MetadataMinAge(tick), kgo.ProducerLinger(0))
+	// A broker may deny a new topic for a while.
+	w.client, err = kgo.NewClient(kgo.SeedBrokers(w.brokers), kgo.MetadataMinAge(tick), kgo.ProducerLinger(0), kgo.UnknownTopicRetries(int(patience/tick)))
 	require.NoError(t, err)
 	t.Cleanup(func() {
 		admin := kadm.NewClient(w.client)
