@@ -57,7 +57,7 @@ func newWorld(t *testing.T) *world {
 }
 
 func (w *world) kafkaClient(options ...kgo.Opt) *kgo.Client {
-	client, err := kgo.NewClient(append(options, kgo.SeedBrokers(strings.Split(w.brokers, ",")...), kgo.MetadataMinAge(tick))...)
+	client, err := kgo.NewClient(append(options, kgo.SeedBrokers(strings.Split(w.brokers, ",")...), kgo.MetadataMinAge(tick), kgo.UnknownTopicRetries(int(patience/tick)))...)
 	require.NoError(w.t, err)
 	w.t.Cleanup(client.Close)
 	return client
