@@ -75,6 +75,14 @@ func (c *Catalog[T]) Sync(ctx context.Context) (map[string]Item[T], error) {
 		return nil, err
 	}
 	defer c.syncing.Release(1)
+	for {
+		if items, err := c.sync(ctx); !errors.Is(err, errOutdated) {
+			return items, err
+		}
+	}
+}
+
+func (c *Catalog[T]) sync(ctx context.Context) (map[string]Item[T], error) {
 	revisions, err := c.shelf.revisions(ctx)
 	if err != nil {
 		return nil, err

@@ -1,11 +1,13 @@
 package catalog
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
 
 	"golang.org/x/sync/errgroup"
 
@@ -20,6 +22,9 @@ const (
 
 // ErrUnchanged is what a change gives to leave an entry as it is.
 var ErrUnchanged = errors.New("unchanged")
+
+// errOutdated says that an index was replaced while its entries were read.
+var errOutdated = errors.New("the definitions were changed meanwhile")
 
 // shelf stores each entry under a random revision, and an index from names to revisions. Only the
 // index is polled and compared, so a change is atomic however many entries there are.
@@ -86,7 +91,16 @@ func (s shelf[T]) loadAll(ctx context.Context, index map[string]string, names []
 			return err
 		})
 	}
-	return entries, group.Wait()
+	err := group.Wait()
+	for i, name := range names {
+		if err == nil && entries[i] == nil && index[name] != "" {
+			var now map[string]string
+			if now, err = s.revisions(ctx); err == nil && now[name] != index[name] {
+				err = errOutdated
+			}
+		}
+	}
+	return entries, err
 }
 
 func (s shelf[T]) putAll(ctx context.Context, byRevision map[string][]byte) error {
@@ -102,46 +116,58 @@ func (s shelf[T]) putAll(ctx context.Context, byRevision map[string][]byte) erro
 
 // change is atomic for all names. One for which change gives ErrUnchanged keeps its revision.
 func (s shelf[T]) change(ctx context.Context, names []string, change func(name string, old *T) (*T, error)) error {
-	// No index names these revisions until the end, so each attempt may overwrite them.
-	revisions, replaced := make([]string, len(names)), map[string][]byte{}
-	for i := range revisions {
-		revisions[i] = rand.Text()
+	// index is as the last attempt read or left it. touched has the revisions that any attempt wrote or replaced.
+	var index map[string]string
+	var refusal error
+	touched := map[string][]byte{}
+	attempt := func(stored []byte) (_ []byte, err error) {
+		if index, err = s.decodeIndex(stored); err != nil {
+			return nil, err
+		}
+		next := maps.Clone(index)
+		if refusal = s.prepare(ctx, next, names, change, touched); refusal != nil {
+			return nil, refusal
+		}
+		index = next
+		return encode(next)
 	}
-	err := s.documents.Update(ctx, s.indexKey(), func(stored []byte) ([]byte, error) {
-		index, err := s.decodeIndex(stored)
-		if err != nil {
-			return nil, err
-		}
-		clear(replaced)
-		olds, err := s.loadAll(ctx, index, names)
-		if err != nil {
-			return nil, err
-		}
-		added := map[string][]byte{}
-		for i, name := range names {
-			entry, err := change(name, olds[i])
-			if errors.Is(err, ErrUnchanged) {
-				continue
-			}
-			if index[name] != "" {
-				replaced[index[name]] = nil
-			}
-			if delete(index, name); err == nil && entry != nil {
-				index[name] = revisions[i]
-				added[revisions[i]], err = encode(entry)
-			}
-			if err != nil {
-				return nil, err
-			}
-		}
-		if err := s.putAll(ctx, added); err != nil {
-			return nil, err
-		}
-		return encode(index)
-	})
+	err := errOutdated
+	for errors.Is(err, errOutdated) {
+		err = s.documents.Update(ctx, s.indexKey(), attempt)
+	}
+	if err != nil && !errors.Is(err, refusal) {
+		return err // The index may have been stored or not.
+	}
+	// What the index does not name may hold secrets.
+	for _, revision := range index {
+		delete(touched, revision)
+	}
+	return cmp.Or(err, s.putAll(ctx, touched))
+}
+
+// prepare stores the changed entries under new revisions, and enters those in index.
+func (s shelf[T]) prepare(ctx context.Context, index map[string]string, names []string, change func(string, *T) (*T, error), touched map[string][]byte) error {
+	olds, err := s.loadAll(ctx, index, names)
 	if err != nil {
 		return err
 	}
-	// They may hold secrets.
-	return s.putAll(ctx, replaced)
+	added := map[string][]byte{}
+	for i, name := range names {
+		entry, err := change(name, olds[i])
+		if errors.Is(err, ErrUnchanged) {
+			continue
+		}
+		if index[name] != "" {
+			touched[index[name]] = nil
+		}
+		if delete(index, name); err == nil && entry != nil {
+			revision := rand.Text()
+			index[name], touched[revision] = revision, nil
+			added[revision], err = encode(entry)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return s.putAll(ctx, added)
 }
