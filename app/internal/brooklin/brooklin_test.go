@@ -247,3 +247,8 @@ func TestTheSchemeTurnsTLSOn(t *testing.T) {
 	assert.Equal(t, "certificate", translation.Source.Metadata["authType"])
 	assert.Equal(t, "none", translation.Destination[0].Metadata["authType"])
 }
+
+func TestAStartPositionIsRefusedWhole(t *testing.T) {
+	d := Datastream{Metadata: map[string]string{startKey: `{"0":4,"one":7}`}}
+	require.ErrorContains(t, d.Fit(1), "must be JSON")
+}

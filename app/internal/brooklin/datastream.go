@@ -132,8 +132,8 @@ func (d *Datastream) startPosition() (offsets map[int]int64, _ error) {
 	err := json.Unmarshal([]byte(text), &numbers)
 	offsets = map[int]int64{}
 	for partition, number := range numbers {
-		if offsets[partition], err = number.Int64(); err != nil {
-			break
+		if err == nil {
+			offsets[partition], err = number.Int64()
 		}
 	}
 	if err != nil {
