@@ -6,6 +6,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"strings"
 	"testing"
 	"time"
 
@@ -134,6 +135,38 @@ func TestALiteralPasswordIsMasked(t *testing.T) {
 	require.Contains(t, api.require(400, "PUT", "/connectors/c/config", with(shown, moved)).text, "only while rabbitmq.host is unchanged")
 	api.require(400, "PATCH", "/connectors/c/config", moved)
 	api.require(400, "PUT", "/connectors/d/config", with(shown, connectorConfig{"name": "d"}))
+}
+
+func TestNoSinkReadsTheStoredPasswords(t *testing.T) {
+	t.Parallel()
+	b := newBridge(t)
+	// The Components spell one broker in two ways.
+	b.write(strings.Replace(replica.Components(replica.Embedded, b.brokers, b.stateTopic(), b.dir), "127.0.0.1", "localhost", 1))
+	r := b.start(replica.Options{Mode: replica.Embedded})
+	require.NoError(t, r.WaitReady(b.ctx))
+	sink := connectorConfig{"connector.class": "MongoSink", "topics": b.stateTopic(), "db.name": "d", "db.collections": "c"}
+	refusal := connectAPI{bridge: b, url: r.URL}.require(400, "POST", "/connectors", connectorConfig{"name": "c", "config": sink, "initial_state": "STOPPED"})
+	require.Contains(t, refusal.text, "sluice's state topics")
+}
+
+func TestKeysAndHeadersStayTheConnectors(t *testing.T) {
+	t.Parallel()
+	b := newBridge(t)
+	_, api := b.runWorker(replica.Options{Mode: replica.Embedded})
+	config := with(b.sourceConfig(), connectorConfig{
+		"rabbitmq.headers.enabled": true, "rabbitmq.message.key": "messageId", "key.converter": "JsonConverter", "key.converter.schemas.enable": false,
+		"value.converter": "JsonConverter", "value.converter.schemas.enable": false,
+	})
+	// A deleted connector's pause does not hold the next of its name.
+	api.require(201, "POST", "/connectors", connectorConfig{"name": "c", "config": config, "initial_state": "PAUSED"})
+	api.require(204, "DELETE", "/connectors/c", nil)
+	api.require(201, "PUT", "/connectors/c/config", config)
+
+	b.publish(b.name, amqp091.Publishing{Body: []byte("one"), MessageId: `{"a":1}`, Headers: amqp091.Table{"ce_id": "7"}})
+	got := b.records(b.name, 1)[0]
+	require.Equal(t, `"{\"a\":1}"`, string(got.Key))
+	require.Equal(t, `"one"`, string(got.Value))
+	require.Equal(t, map[string]string{"ce_id": "7"}, headersOf(got))
 }
 
 func TestTheMongoSinksWorkedExamples(t *testing.T) {

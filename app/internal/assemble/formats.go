@@ -39,6 +39,9 @@ type side struct {
 
 func (a *Assembly) codecs(ctx context.Context) (c codecs, err error) {
 	key := side{name: "key", header: record.KeySchemaHeader}
+	if a.Settings.MapsAsConnect() {
+		key.usual.Type = config.FormatString // even if it looks like JSON
+	}
 	value := side{name: "value", header: record.ValueSchemaHeader, usual: config.Format{Type: config.FormatJSON}}
 	if c.keyDecoder, c.keyEncoder, c.keysDiffer, err = a.codec(ctx, key); err == nil {
 		c.valueDecoder, c.valueEncoder, c.valuesDiffer, err = a.codec(ctx, value)

@@ -64,6 +64,19 @@ func (env Env) StateTopics(ctx context.Context) (map[string][]string, error) {
 	return topics, nil
 }
 
+// StateTopicAmong gives the first of topics that has the name of a state topic, or "". It goes by the name
+// alone, since a cluster has many addresses, and a state topic holds the passwords of connectors.
+func (env Env) StateTopicAmong(ctx context.Context, topics []string) (string, error) {
+	stores, err := env.StateTopics(ctx)
+	reserved := slices.Concat(slices.Collect(maps.Values(stores))...)
+	for _, topic := range topics {
+		if slices.Contains(reserved, topic) {
+			return topic, nil
+		}
+	}
+	return "", err
+}
+
 // KafkaSource makes a source, which the caller must close, of settings that may be built in Go.
 // It fills in the options Connection, Growth, Hidden and Log. With none of the others, the source stores
 // nothing and knows no consumer group: it serves to look at topics.

@@ -23,7 +23,7 @@ type PubSub struct {
 
 	// ToKafka says that the Component's topics are Kafka's. Plan sets it.
 	ToKafka bool
-	// Verbatim says that records come from Kafka and are not made into events.
+	// Verbatim says that records come from Kafka, or are mapped as Connect maps them, and are not made into events.
 	Verbatim bool
 	// Mirrors says that each topic written is a copy of one topic, with its keys and tombstones.
 	Mirrors bool
@@ -51,11 +51,19 @@ func (p *PubSub) link(s section, pipeline *Pipeline) {
 		p.Verbatim = p.Format == "raw"
 		p.Mirrors = p.Verbatim && !p.changesKeys(pipeline) && !pipeline.Routes() && (len(from.Topics) == 1 || strings.Contains(p.Topic, "$source"))
 	}
+	if pipeline.MapsAsConnect() {
+		p.Verbatim = p.Format == "raw"
+	}
 	p.Format, p.Partition = cmp.Or(p.Format, "cloudevents"), cmp.Or(p.Partition, "key")
 	// An event's id is unique only within its stream.
 	if streams := pipeline.Source.RabbitMQ; streams != nil && p.Format != "raw" && p.Event.Source != "" && (len(streams.Streams) > 1 || len(streams.SuperStreams) > 0) {
 		s.fail(sinkKey+".event.source", "is the same for several streams, so two events could share source and id; leave it out, or give each stream a pipeline")
 	}
+}
+
+// MapsAsConnect reports whether the records are those that Kafka Connect's RabbitMQ connector makes.
+func (p *Pipeline) MapsAsConnect() bool {
+	return p.Source.RabbitMQ != nil && p.Source.RabbitMQ.Mapping == "connect"
 }
 
 func (p *PubSub) changesKeys(pipeline *Pipeline) bool {

@@ -12,6 +12,9 @@ import (
 	"sluice/app/internal/draft"
 )
 
+// deleteKey is named as in MongoDB's own connector.
+const deleteKey = "delete.on.null.values"
+
 func mongoSink() Plugin {
 	return Plugin{Class: "com.startapp.data.MongoSinkConnector", Type: Sink, translate: translateMongoSink, Keys: append(sinkKeys(),
 		text("db.host", "The server.").or("localhost"),
@@ -30,6 +33,7 @@ func mongoSink() Plugin {
 		text("record.timestamp.name", "A field for the time of writing, in Unix milliseconds."),
 		text("record.filter.key", "The field that record.filter.regex tests."),
 		text("record.filter.regex", "Records whose field it matches in full are left out."),
+		flag(deleteKey, false, "Whether a tombstone deletes the documents whose record.keys its Kafka key names. If false, it is skipped."),
 		list("record.increment.fields", "Refused: a replay would add twice."),
 	)}
 }
@@ -59,6 +63,10 @@ func translateMongoSink(t *translation, v values) {
 		sink.Set("keys", keys, "record.keys")
 	} else if v.given("record.keys") {
 		v.fail("record.keys", "it is empty; list at least one field, or remove it to insert each record")
+	}
+	// The connector never deleted, and never read Kafka keys, so they need not name documents.
+	if sink.Set("onTombstone", "skip", ""); v.is(deleteKey) {
+		sink.Set("onTombstone", "delete", deleteKey)
 	}
 	if size, _ := strconv.Atoi(v.text("write.batch.size")); v.is("write.batch.enabled") {
 		sink.Set("batchSize", min(max(size, 1), 100_000), "write.batch.size")

@@ -82,14 +82,7 @@ func translateRabbitSource(t *translation, v values) {
 	sink.Set("topic", topic, topicKey)
 	copyTo(sink, "format", v, "sluice.format")
 	t.sourceConverters(source, sink, r.text("message.format"))
-	for _, names := range [][2]string{{"partitions", "partitions"}, {"replicationFactor", "replication.factor"}} {
-		if name := "topic.creation.default." + names[1]; v.text(name) != "-1" && !t.worker.NoTopicCreation {
-			copyTo(sink.In("createTopic"), names[0], v, name)
-		}
-	}
-	if t.worker.NoTopicCreation {
-		sink.Set("createTopic", false, "")
-	}
+	t.topicCreation(sink, v)
 	if r.text("error.handling") == "skip" || v.text("errors.tolerance") == "all" {
 		t.Set("onBadRecord", "skip", "")
 	}
@@ -98,6 +91,25 @@ func translateRabbitSource(t *translation, v values) {
 	}
 	if v.text("exactly.once.support") == "required" {
 		t.Set("guarantee", "exactly-once", "exactly.once.support")
+	}
+}
+
+// topicCreation refuses what it cannot apply, or a topic that is to be compacted would lose records as they age.
+func (t *translation) topicCreation(sink draft.Section, v values) {
+	if t.worker.NoTopicCreation {
+		sink.Set("createTopic", false, "")
+		return
+	}
+	const partitions, factor = "topic.creation.default.partitions", "topic.creation.default.replication.factor"
+	for _, names := range [][2]string{{"partitions", partitions}, {"replicationFactor", factor}} {
+		if v.text(names[1]) != "-1" {
+			copyTo(sink.In("createTopic"), names[0], v, names[1])
+		}
+	}
+	for key, value := range v.config {
+		if strings.HasPrefix(key, "topic.creation.") && !slices.Contains([]string{partitions, factor, "topic.creation.enable"}, key) && strings.TrimSpace(value) != "" {
+			v.fail(key, "sluice gives a new topic only partitions and a replication factor; create the topic yourself, and remove this")
+		}
 	}
 }
 

@@ -35,6 +35,12 @@ func (r *Report) Err() error {
 	return &invalid
 }
 
+// Refuse adds a problem, and gives Err.
+func (r *Report) Refuse(key, problem string) error {
+	r.fail(key, "%s", problem)
+	return r.Err()
+}
+
 // fail never quotes a value, which may be a secret or come from one.
 func (r *Report) fail(key, format string, args ...any) {
 	r.Errors[key] = append(r.Errors[key], fmt.Sprintf("Invalid value for configuration %s: %s", key, fmt.Sprintf(format, args...)))

@@ -14,8 +14,8 @@ var (
 	secretKey = regexp.MustCompile(`(?i)password|secret|token|jaas|user\.info|credentials$|keystore\.key$|^db\.authentication$`)
 	// addressKey matches all that decides where a secret is sent, and how.
 	addressKey = regexp.MustCompile(`(?i)host$|port$|servers$|url$|uri$|\.tls\.|ssl|^connector\.class$`)
-	// credentialsInURL matches user:password@ after a scheme.
-	credentialsInURL = regexp.MustCompile(`://[^/]*@`)
+	// credentialsInURL matches user:password@ after a scheme, even if the password has a slash.
+	credentialsInURL = regexp.MustCompile(`://[^/]*(:.*)?@`)
 )
 
 func (w *Worker) isSecret(key, value string) bool {

@@ -1,16 +1,22 @@
 package connect
 
-import "cmp"
+import (
+	"cmp"
+	"strings"
+)
 
 // This file holds what Connect does for any sink.
 
-const resetKey = "consumer.override.auto.offset.reset"
+const (
+	resetKey = "consumer.override.auto.offset.reset"
+	groupKey = "consumer.override.group.id"
+)
 
 func sinkKeys() []Key {
 	return []Key{
 		list("topics", "The topics to read.").or(""),
 		text("topics.regex", "In place of topics, a regular expression for them.").or(""),
-		text("consumer.override.group.id", "The consumer group; by default connect- and the connector's name."),
+		text(groupKey, "The consumer group; by default connect- and the connector's name."),
 		word(resetKey, "earliest,latest", "Where to begin while neither sluice nor the group has an offset."),
 		text("errors.deadletterqueue.topic.name", "With errors.tolerance=all, the topic that gets bad records.").or(""),
 		number("errors.deadletterqueue.topic.replication.factor", -1, -1, 1<<15-1, "For creating that topic; -1 for the broker's default."),
@@ -20,7 +26,7 @@ func sinkKeys() []Key {
 
 // Group is the consumer group of a sink.
 func Group(config Config) string {
-	return cmp.Or(config["consumer.override.group.id"], "connect-"+config[nameKey])
+	return cmp.Or(strings.TrimSpace(config[groupKey]), "connect-"+strings.TrimSpace(config[nameKey]))
 }
 
 func (t *translation) kafkaSource() {
@@ -34,7 +40,7 @@ func (t *translation) kafkaSource() {
 	default:
 		copyTo(source, "pattern", v, "topics.regex")
 	}
-	source.Set("group", Group(v.config), "consumer.override.group.id")
+	source.Set("group", Group(v.config), groupKey)
 	if v.text(resetKey) == "latest" {
 		source.Set("start", "next", "")
 	}

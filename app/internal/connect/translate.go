@@ -90,13 +90,16 @@ func (w *Worker) Translate(given Config, trusted bool) (*Translation, error) {
 			v.fail(key, "%v", err)
 		}
 	}
+	if name, named := given[nameKey]; named {
+		v.config[nameKey] = name // Everyone sees it, and finds the Pipeline by it.
+	}
 	v.read("Common", commonKeys).read("Error Handling", errorKeys).read(plugin.Type, plugin.Keys)
 
 	t := &translation{Draft: draft.Pipeline(v.text(nameKey)), worker: w, all: v, trusted: isTrusted, conditions: map[string]func(draft.Section){}}
 	t.readConverters()
 	plugin.translate(t, v)
 	t.In("state").Set("component", w.State, "")
-	t.refuseOtherClusters()
+	t.refuseOverrides()
 	if len(result.Errors) == 0 {
 		result.Pipeline = t.Draft
 	}
@@ -110,13 +113,16 @@ func copyTo(to draft.Section, setting string, v values, name string) {
 	}
 }
 
-// refuseOtherClusters keeps records from going elsewhere, or under another identity, than the config says.
-func (t *translation) refuseOtherClusters() {
-	for key := range t.all.config {
-		_, option, overrides := strings.Cut(key, ".override.")
+// refuseOverrides keeps records from going elsewhere, or under another identity, than the config says.
+func (t *translation) refuseOverrides() {
+	for key, value := range t.all.config {
+		client, option, overrides := strings.Cut(key, ".override.")
 		first, _, _ := strings.Cut(option, ".")
 		if overrides && slices.Contains([]string{"bootstrap", "security", "sasl", "ssl"}, first) {
 			t.all.fail(key, "all connectors use the brokers and credentials of Component %s; remove it, or write a Pipeline with a Component of its own", t.worker.PubSub)
+		}
+		if remedy := unsupported[client+"."+option]; remedy != "" && key != groupKey && strings.TrimSpace(value) != "" {
+			t.all.fail(key, "%s", remedy)
 		}
 	}
 }

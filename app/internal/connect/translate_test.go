@@ -96,6 +96,9 @@ func TestSettings(t *testing.T) {
 		{sink, "topics=a,b;db.collections=x,y", "sink.mongodb.collections", `{a: x, b: y}`},
 		{sink, "key.converter=StringConverter;value.converter=JsonConverter", "source.kafka", `{component: kafka, topics: [t], group: connect-c, keyFormat: string, valueFormat: {type: connect-json}}`},
 		{sink, "record.keys=k;record.fields=a", "transforms", `[select: [a, k]]`},
+		{sink, "record.keys=k", "sink.mongodb.onTombstone", `skip`},
+		{sink, "record.keys=k;delete.on.null.values=true", "sink.mongodb.onTombstone", `delete`},
+		{sink, "consumer.override.group.id=g ", "source.kafka.group", `g`},
 		{sink, "errors.tolerance=all", "onBadRecord", `skip`},
 	} {
 		t.Run(c.given+" "+c.path, func(t *testing.T) { requireSetting(t, worker, with(c.base, c.given), c.path, c.want) })
@@ -143,12 +146,15 @@ func TestRefusals(t *testing.T) {
 		{source, "rabbitmq.queue=,", "rabbitmq.queue"},
 		{source, "rabbitmq.tls.enabled=true;rabbitmq.tls.truststore.path=/etc/x.jks", "rabbitmq.tls.truststore.path: a config sent over REST may not read"},
 		{source, "producer.override.bootstrap.servers=other:9092", "Component kafka"},
+		{source, "producer.override.partitioner.class=x.Y", "sluice partitions by the key"},
+		{source, "topic.creation.default.cleanup.policy=compact", "create the topic yourself"},
 		{source, "header.converter=JsonConverter", "SimpleHeaderConverter"},
 		{source, "transforms=t;transforms.t.type=~Casst$Value", "the nearest is " + transformsPackage + "Cast$Value"},
 		{source, "transforms=t;transforms.t.type=Filter;transforms.t.predicate=p", "not among the predicates"},
 		{source, "transforms=t;transforms.t.type=RegexRouter;transforms.t.regex=(;transforms.t.replacement=x", "transforms.t.regex"},
 		{sink, "db.collections=a,b", "2 collections for 1 topics"},
 		{sink, "db.host=a/?w=0", "db.host"},
+		{sink, "delete.on.null.values=true", "delete.on.null.values: as sink.mongodb.onTombstone"},
 		{sink, "record.keys=", "record.keys: it is empty"},
 		{sink, "record.keys=a;record.fields.rename=a=>b", `turns into "b"`},
 		{sink, "record.increment.fields=n", "would add twice"},
@@ -185,8 +191,15 @@ func TestProviders(t *testing.T) {
 	}
 }
 
+func TestANameIsNoReference(t *testing.T) {
+	t.Setenv("WORD", "hidden")
+	translation, err := worker.Translate(with(sink, "name=${env:WORD}"), true)
+	require.NoError(t, err)
+	require.NotContains(t, translation.Pipeline.Text(), "hidden")
+}
+
 func TestMasking(t *testing.T) {
-	stored := with(sink, "db.authentication=u;a.password=${env:X};b.password=x${env:X};c.url=http://u:p@h;rabbitmq.tls.keystore.password=s")
+	stored := with(sink, "db.authentication=u;a.password=${env:X};b.password=x${env:X};c.url=http://u:p/q@h;rabbitmq.tls.keystore.password=s")
 	masked := worker.Mask(stored)
 	require.Equal(t, with(stored, "db.authentication="+Masked+";b.password="+Masked+";c.url="+Masked+";rabbitmq.tls.keystore.password="+Masked), masked)
 	restored, err := worker.Unmask(with(masked, "record.keys=k"), stored)

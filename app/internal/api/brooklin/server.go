@@ -114,17 +114,13 @@ func (s *Server) check(ctx context.Context, g brooklin.Group) (*brooklin.Transla
 	if err != nil {
 		return nil, d, err
 	}
-	stores, err := env.StateTopics(ctx)
+	reserved, err := env.StateTopicAmong(ctx, t.Topics)
 	if err != nil {
 		return nil, d, err
 	}
-	// By its name alone, since a cluster has many: it holds the passwords of connectors.
-	stores[""] = config.StateTopics(s.Settings.StateTopic)
-	for _, reserved := range stores {
-		for _, topic := range t.Topics {
-			if slices.Contains(reserved, topic) {
-				return nil, d, brooklin.Invalid("topic %s has the name of one of sluice's state topics; choose another", topic)
-			}
+	for _, topic := range t.Topics {
+		if topic == reserved || slices.Contains(config.StateTopics(s.Settings.StateTopic), topic) {
+			return nil, d, brooklin.Invalid("topic %s has the name of one of sluice's state topics; choose another", topic)
 		}
 	}
 	d.Settings, d.Resources, err = t.Check(ctx, env.AppID, env.Resources)

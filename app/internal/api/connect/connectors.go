@@ -11,6 +11,7 @@ import (
 	"unicode"
 
 	"sluice/app/internal/catalog"
+	"sluice/app/internal/config"
 	"sluice/app/internal/connect"
 	"sluice/app/internal/draft"
 	"sluice/app/internal/pipeline"
@@ -31,9 +32,22 @@ func (s *Server) define(ctx context.Context, _ string, c connector) (supervisor.
 	if err != nil {
 		return supervisor.Definition{}, err
 	}
+	settings, err := s.check(ctx, translation)
+	return supervisor.Definition{Settings: settings, Dormant: c.Stopped}, err
+}
+
+// check adds to a translation's report what only this worker can tell.
+func (s *Server) check(ctx context.Context, translation *connect.Translation) (*config.Pipeline, error) {
 	env := s.Pipelines.Env()
 	settings, err := translation.Check(ctx, env.AppID, env.Resources, env.Runtime)
-	return supervisor.Definition{Settings: settings, Dormant: c.Stopped}, err
+	if err != nil || settings.Source.Kafka == nil {
+		return settings, err
+	}
+	reserved, err := env.StateTopicAmong(ctx, settings.Source.Kafka.Topics)
+	if reserved != "" {
+		return nil, translation.Refuse("topics", "one has the name of one of sluice's state topics; remove it")
+	}
+	return settings, err
 }
 
 func (s *Server) items(ctx context.Context) (map[string]catalog.Item[connector], error) {
@@ -146,10 +160,21 @@ func (s *Server) create(r *http.Request) (any, error) {
 		// One that is to be paused stays stopped until it is, so that it moves no record.
 		return s.accept(r.Context(), name, config, &connector{Stopped: state != running})
 	})
+	if err == nil {
+		err = created.beginAfresh(r.Context())
+	}
 	if err == nil && state == paused {
 		created, err = s.setPaused(r.Context(), created, true)
 	}
 	return s.created(r, created), err
+}
+
+// beginAfresh drops what was asked of an earlier connector of this name.
+func (c item) beginAfresh(ctx context.Context) error {
+	if c.Pipeline == nil {
+		return nil
+	}
+	return c.Pipeline.Control(ctx, func(controls *pipeline.Controls) { *controls = pipeline.Controls{Restarts: controls.Restarts} })
 }
 
 // accept gives old a config that came over REST.
@@ -179,6 +204,9 @@ func (s *Server) put(r *http.Request) (any, error) {
 		isNew = old == nil
 		return s.accept(r.Context(), name, config, cmp.Or(old, new(connector)))
 	})
+	if isNew && err == nil {
+		err = c.beginAfresh(r.Context())
+	}
 	if isNew {
 		return s.created(r, c), err
 	}
@@ -208,13 +236,11 @@ func (s *Server) patch(r *http.Request) (any, error) {
 	return s.info(r, c), err
 }
 
-// remove keeps the positions, as Connect does.
+// remove keeps the positions, as Connect does. A pause stays too, since other replicas run the
+// connector until they hear of this.
 func (s *Server) remove(r *http.Request) (any, error) {
 	return s.read(func(r *http.Request, c item) (any, error) {
 		_, err := s.change(r.Context(), c.name, func(*connector) (*connector, error) { return nil, nil })
-		if err == nil && c.Pipeline != nil {
-			err = c.Pipeline.Control(r.Context(), func(controls *pipeline.Controls) { *controls = pipeline.Controls{} })
-		}
 		return reply{code: http.StatusNoContent}, cmp.Or(err, s.forgetTopics(r.Context(), c.name))
 	})(r)
 }

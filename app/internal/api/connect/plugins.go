@@ -84,8 +84,7 @@ func (s *Server) validate(r *http.Request) (any, error) {
 	if named, _ := connect.Find(r.PathValue("class"), connect.Source, connect.Sink); named.Class != translation.Plugin.Class {
 		return nil, failf(http.StatusBadRequest, "Included connector type %s does not match request type %s", config["connector.class"], r.PathValue("class"))
 	}
-	env := s.Pipelines.Env()
-	if _, err := translation.Check(r.Context(), env.AppID, env.Resources, env.Runtime); err != nil && !errors.As(err, new(*connect.InvalidError)) {
+	if _, err := s.check(r.Context(), translation); err != nil && !errors.As(err, new(*connect.InvalidError)) {
 		return nil, err
 	}
 	return describe(config["connector.class"], &translation.Report, s.Worker.Mask(translation.Values)), nil
