@@ -70,7 +70,8 @@ func inModes(t *testing.T, test func(*bridge, replica.Mode), modes ...replica.Mo
 }
 
 func (b *bridge) kafkaClient(options ...kgo.Opt) *kgo.Client {
-	client, err := kgo.NewClient(append(options, kgo.SeedBrokers(strings.Split(b.brokers, ",")...), kgo.MetadataMinAge(tick))...)
+	// A busy broker takes a while to host a topic that was just created.
+	client, err := kgo.NewClient(append(options, kgo.SeedBrokers(strings.Split(b.brokers, ",")...), kgo.MetadataMinAge(tick), kgo.UnknownTopicRetries(-1))...)
 	require.NoError(b.t, err)
 	b.t.Cleanup(client.Close)
 	return client
