@@ -42,11 +42,11 @@ dist: $(HELM)
 generate:
 	go test ./app/internal/config -run Generated -update
 
-# The test cache cannot see the binary or the servers: hence -count=1.
+# The test cache cannot see the binary or the servers: hence -count=1. The tests mostly wait, so more run at once than there are cores.
 test:
 	$(STACK) install
 	go build $(if $(filter 1,$(RACE)),-race) -o bin/sluice-test ./app/cmd/sluice
-	SLUICE_BINARY=$(CURDIR)/bin/sluice-test $(STACK) with -- go test -count=1 $(if $(filter 1,$(RACE)),-race -timeout 30m) ./...
+	SLUICE_BINARY=$(CURDIR)/bin/sluice-test $(STACK) with -- go test -count=1 -p 3 -parallel 5 $(if $(filter 1,$(RACE)),-race -timeout 30m) ./...
 
 # Runs the bridge from this machine's archive, and from "go install" in a clone of the last commit.
 test-dist:

@@ -50,8 +50,8 @@ var terminate = fault{"terminate sluice", func(tr *trial) {
 var zombieCalls = fault{"wake stale commits", func(tr *trial) {
 	r := tr.victim()
 	r.Components.Freeze()
-	tr.burst(30_000)
-	time.Sleep(time.Second)
+	tr.burst(60_000)
+	time.Sleep(2 * time.Second)
 	r.App.Freeze()
 	defer r.App.Thaw()
 	tr.awaitRecovery()

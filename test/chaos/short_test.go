@@ -24,7 +24,8 @@ func TestTheCheckerFailsWithoutTheETagComparison(t *testing.T) {
 	t.Parallel()
 	binary := buildWithout(t, "components/kafkatxn/entry.go", "c.expect != nil && *c.expect != current")
 	w := newWorld(t, stack.KafkaOptions{})
-	report := w.try(plan{mode: replica.Sidecar, deck: []fault{zombieCalls}, faults: 3, records: 30_000, binary: binary})
+	// The fault bites only if the frozen replica has several calls in flight, which takes some tries.
+	report := w.try(plan{mode: replica.Sidecar, deck: []fault{zombieCalls}, faults: 20, untilDoubled: true, binary: binary})
 	require.False(t, report.ExactlyOnce())
 	require.Positive(t, report.Doubled)
 }

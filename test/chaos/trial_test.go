@@ -29,6 +29,8 @@ type plan struct {
 	faults  int
 	records int // at least
 	binary  string
+	// untilDoubled ends the faults as soon as a record has come twice.
+	untilDoubled bool
 }
 
 // trial is three replicas on a super stream and a plain stream. Two share the lanes. The third has
@@ -74,7 +76,7 @@ func (w *world) try(p plan) ledger.Report {
 		require.NoError(w.t, err)
 	}
 	report := w.finish(tr.checker, publishers...)
-	w.t.Logf("%s, seed %d, %d faults %v", p.mode, *seed, p.faults, counts)
+	w.t.Logf("%s, seed %d, faults %v", p.mode, *seed, counts)
 	w.t.Log(report)
 	require.GreaterOrEqual(w.t, report.Records+report.Lost, p.records)
 	return report
@@ -99,6 +101,9 @@ func (tr *trial) inflict() map[string]int {
 	counts := map[string]int{}
 	deck := slices.Clone(tr.deck)
 	for i := range tr.faults {
+		if tr.untilDoubled && tr.checker.Doubled() > 0 {
+			break
+		}
 		if i%len(deck) == 0 {
 			tr.random.Shuffle(len(deck), func(a, b int) { deck[a], deck[b] = deck[b], deck[a] })
 		}

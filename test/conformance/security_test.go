@@ -195,9 +195,9 @@ func testMissingACLs(t *testing.T, k *securedKafka) {
 	allow(kadm.NewACLs().Topics(b.topic).Groups(b.group["consumerGroup"]), kadm.OpRead)
 	next(t, messages)
 
-	soon(b.save, `missing ACL on transactional id "sluice.`)
-	allow(kadm.NewACLs().TransactionalIDs("sluice."), kadm.OpWrite)
 	soon(b.save, `missing ACL on topic "`+b.stateTopic)
 	allow(kadm.NewACLs().Topics(b.stateTopic), kadm.OpCreate, kadm.OpRead, kadm.OpWrite, kadm.OpDescribeConfigs)
+	soon(b.save, `missing ACL on transactional id "sluice.`)
+	allow(kadm.NewACLs().TransactionalIDs("sluice."), kadm.OpWrite)
 	soon(b.save, "<nil>")
 }

@@ -71,6 +71,13 @@ func (c *Checker) Reached(stream string) int {
 	return 0
 }
 
+// Doubled gives how many records have come again so far.
+func (c *Checker) Doubled() int {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.book.report.Doubled
+}
+
 // Await waits until a stream's message count-1, or a later one, has come.
 func (c *Checker) Await(ctx context.Context, stream string, count int) error {
 	return poll(ctx, func() error {
