@@ -35,6 +35,8 @@ type side struct {
 	name, header string
 	// usual is the format where none is set. Only that of keys has no Type.
 	usual config.Format
+	// required says that the schema of text or bytes is not optional.
+	required bool
 }
 
 func (a *Assembly) codecs(ctx context.Context) (c codecs, err error) {
@@ -42,7 +44,7 @@ func (a *Assembly) codecs(ctx context.Context) (c codecs, err error) {
 	if a.Settings.MapsAsConnect() {
 		key.usual.Type = config.FormatString // even if it looks like JSON
 	}
-	value := side{name: "value", header: record.ValueSchemaHeader, usual: config.Format{Type: config.FormatJSON}}
+	value := side{name: "value", header: record.ValueSchemaHeader, usual: config.Format{Type: config.FormatJSON}, required: a.Settings.MapsAsConnect()}
 	if c.keyDecoder, c.keyEncoder, c.keysDiffer, err = a.codec(ctx, key); err == nil {
 		c.valueDecoder, c.valueEncoder, c.valuesDiffer, err = a.codec(ctx, value)
 	}
@@ -86,9 +88,9 @@ func newDecoder(f *config.Format, from *registry, s side) (func() record.Decoder
 	case config.FormatJSON:
 		return func() record.Decoder { return new(json.Decoder) }, nil
 	case config.FormatString:
-		return func() record.Decoder { return plain.String{} }, nil
+		return func() record.Decoder { return plain.String{Required: s.required} }, nil
 	case config.FormatBytes:
-		return func() record.Decoder { return plain.Bytes{} }, nil
+		return func() record.Decoder { return plain.Bytes{Required: s.required} }, nil
 	case config.FormatConnectJSON:
 		options := connectOptions(f)
 		var err error

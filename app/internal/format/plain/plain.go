@@ -18,15 +18,28 @@ var (
 	bytesType  = &record.Type{Kind: record.Bytes, Optional: true}
 )
 
+// The types that Kafka Connect's RabbitMQ source gives a body.
+var (
+	requiredString = &record.Type{Kind: record.String}
+	requiredBytes  = &record.Type{Kind: record.Bytes}
+)
+
+func pick(required bool, ifSo, ifNot *record.Type) *record.Type {
+	if required {
+		return ifSo
+	}
+	return ifNot
+}
+
 // String is a record.Decoder and a record.Encoder of UTF-8 text.
-type String struct{}
+type String struct{ Required bool }
 
 // Decode implements record.Decoder.
-func (String) Decode(_ context.Context, _ *record.Record, data []byte, _ *record.Memory) (record.Value, error) {
+func (s String) Decode(_ context.Context, _ *record.Record, data []byte, _ *record.Memory) (record.Value, error) {
 	if !utf8.Valid(data) {
 		return record.Value{}, record.Malformedf("not UTF-8 text; read it with the format bytes")
 	}
-	return record.Value{Kind: record.String, Text: data, Type: stringType}, nil
+	return record.Value{Kind: record.String, Text: data, Type: pick(s.Required, requiredString, stringType)}, nil
 }
 
 // Append implements record.Encoder.
@@ -44,11 +57,11 @@ func (String) Append(_ context.Context, to []byte, _ string, v *record.Value) ([
 func (String) ContentType() string { return "text/plain; charset=utf-8" }
 
 // Bytes is a record.Decoder and a record.Encoder that changes nothing.
-type Bytes struct{}
+type Bytes struct{ Required bool }
 
 // Decode implements record.Decoder.
-func (Bytes) Decode(_ context.Context, _ *record.Record, data []byte, _ *record.Memory) (record.Value, error) {
-	return record.Value{Kind: record.Bytes, Text: data, Type: bytesType}, nil
+func (b Bytes) Decode(_ context.Context, _ *record.Record, data []byte, _ *record.Memory) (record.Value, error) {
+	return record.Value{Kind: record.Bytes, Text: data, Type: pick(b.Required, requiredBytes, bytesType)}, nil
 }
 
 // Append implements record.Encoder.
