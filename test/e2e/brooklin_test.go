@@ -145,7 +145,7 @@ func TestBrooklinsAPI(t *testing.T) {
 	// The same broker, under a name that is not listed.
 	unlisted := connectionTo("kafka://" + b.brokers + "," + strings.Replace(b.brokers, "127.0.0.1", "localhost", 1) + "/" + api.source)
 	for reason, change := range map[string]connectorConfig{
-		"owner": {"metadata": nil}, "no KafkaConnector": {"connectorName": "file"}, "unknown field": {"destinaton": nil}, "white-listed": {"source": unlisted},
+		"owner": {"metadata": nil}, "no KafkaConnector": {"connectorName": "file"}, "unknown field": {"surplus": nil}, "white-listed": {"source": unlisted},
 		"does not exist": {"source": connectionTo(api.address(b.name + ".absent"))}, "state topics": {"source": connectionTo(api.address(b.stateTopic()))},
 		"has 2": {"source": connectorConfig{"connectionString": api.address(api.source), "partitions": 3}},
 	} {
