@@ -10,7 +10,7 @@ linters:
     depguard:
       rules:
         record-is-a-leaf:
-          files: ["**/app/internal/record/*.go"]
+          files: ["**/app/internal/record/*.go", "!$test"]
           allow: [$gostd]
         loop-knows-no-client:
           files: ["**/app/internal/pipeline/*.go", "!$test"]

@@ -44,7 +44,7 @@ func TestRebusAndBusMistakes(t *testing.T) {
 		return strings.Replace(withSink(sink), "rabbitmq:\n      streams: [orders]", "http: {}", 1)
 	}
 	for text, want := range map[string]string{
-		functionPipeline("output: {component: kafka, gzip: true}"):                   "output.gzip: is a setting of format: rebus",
+		functionPipeline("output: {component: kafka, gzip: true}"):         "output.gzip: is a setting of format: rebus",
 		withSink("pubsub: {component: kafka, topic: a, gzip: true}"):       "pubsub.gzip: is a setting of format: rebus",
 		withSink("bus: {component: kafka}"):                                "sink.bus: takes its messages from HTTP senders",
 		withBus("bus: {}"):                                                 "sink.bus.component: is missing",
