@@ -17,6 +17,7 @@ type contender interface {
 
 type job struct {
 	processes []*stack.Process
+	replica   *replica.Replica // nil for a peer
 	stop      func(context.Context) error
 }
 
@@ -39,30 +40,38 @@ func (j job) explain(err error) error {
 	return err
 }
 
-// sluice runs on its default settings, in new processes for each job.
+// startSluice runs Pipelines, given as YAML, in new processes on default settings. Their components are kafka and offsets.
+func (a *arena) startSluice(ctx context.Context, mode replica.Mode, pipelines string) (job, error) {
+	return a.startResources(ctx, mode, replica.Components(mode, a.Kafka.Brokers(), "sluice-state", a.dir)+pipelines)
+}
+
+// startResources is startSluice for a job that brings its own components.
+func (a *arena) startResources(ctx context.Context, mode replica.Mode, yaml string) (job, error) {
+	resources, err := replica.WriteResources(a.dir, yaml)
+	if err != nil {
+		return job{}, err
+	}
+	r, err := replica.Start(ctx, replica.Options{Mode: mode, Resources: resources})
+	if err != nil {
+		return job{}, err
+	}
+	return job{processes: r.Processes(), replica: r, stop: func(context.Context) error {
+		r.Stop()
+		return nil
+	}}, nil
+}
+
+// sluice is the bridge.
 type sluice struct {
-	mode    replica.Mode
-	brokers *stack.Brokers
-	dir     string
+	mode replica.Mode
+	*arena
 }
 
 func (s sluice) start(ctx context.Context, stream, topic string) (job, error) {
-	host, port, err := net.SplitHostPort(s.brokers.RabbitMQ.StreamAddr())
+	host, port, err := net.SplitHostPort(s.RabbitMQ.StreamAddr())
 	if err != nil {
 		return job{}, err
 	}
 	source := fmt.Sprintf("host: %s, port: %s, username: guest, password: guest, streams: [%s], start: first, key: messageId", host, port, stream)
-	resources, err := replica.WriteResources(s.dir,
-		replica.Components(s.mode, s.brokers.Kafka.Brokers(), "sluice-state", s.dir)+replica.Pipeline(topic, source, "topic: "+topic))
-	if err != nil {
-		return job{}, err
-	}
-	r, err := replica.Start(ctx, replica.Options{Mode: s.mode, Resources: resources})
-	if err != nil {
-		return job{}, err
-	}
-	return job{processes: r.Processes(), stop: func(context.Context) error {
-		r.Stop()
-		return nil
-	}}, nil
+	return s.startSluice(ctx, s.mode, replica.Pipeline(topic, source, "topic: "+topic))
 }

@@ -93,8 +93,8 @@ func compareQuickFunction(ctx context.Context, a *arena, o options) (_ []row, er
 	ours, bare, dapr := medianCalls(runs["sluice"]), medianCalls(runs["net/http"]), medianCalls(runs["dapr"])
 	const job = "A function that answers at once"
 	return []row{
-		{job, "Go's HTTP client, posting from memory", ours.String(), bare.String(), fmt.Sprintf("%.0f%%", 100*ours/bare), "80%", ours >= 0.8*bare},
-		{job, "A Dapr subscription on pubsub.kafka", ours.String(), dapr.String(), fmt.Sprintf("%.1fx", ours/dapr), "2x", ours >= 2*dapr},
+		{job, "Go's HTTP client, posting from memory", ours.String(), bare.String(), fmt.Sprintf("%.0f%%", 100*ours/bare), "80%", ours >= 0.8*bare, 0, 0},
+		{job, "A Dapr subscription on pubsub.kafka", ours.String(), dapr.String(), fmt.Sprintf("%.1fx", ours/dapr), "2x", ours >= 2*dapr, 0, 0},
 	}, nil
 }
 
@@ -117,7 +117,7 @@ func measureSlowFunction(ctx context.Context, a *arena, o options) (_ row, err e
 	ours, ideal := medianCalls(runs["sluice"]), callRate(slowFunctionParallelism/slowFunctionTime.Seconds())
 	return row{
 		"A 50 ms function, one partition, 1,000 keys in order, parallelism 200", "The ideal",
-		ours.String(), ideal.String(), fmt.Sprintf("%.0f%%", 100*ours/ideal), "90%", ours >= 0.9*ideal,
+		ours.String(), ideal.String(), fmt.Sprintf("%.0f%%", 100*ours/ideal), "90%", ours >= 0.9*ideal, 0, 0,
 	}, nil
 }
 

@@ -2,20 +2,45 @@ package main
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"slices"
+	"log"
 )
 
 // row compares sluice with a peer or a stated baseline, from the same run.
 type row struct {
 	job, beside string
 	// ours and theirs are medians with their units, and result is the figure that the goal is about.
-	ours, theirs, result, goal string
-	met                        bool
+	ours, theirs, result string
+	// goal is empty in a row that only informs.
+	goal string
+	met  bool
+	// micros is sluice's CPU time for a record or call, and megabytes its peak memory. Zero is left blank.
+	micros    float64
+	megabytes int64
 }
 
-// comparison measures one job beyond the bridge, with sluice and its peer taking turns.
+// rateRow compares two rates. A goal of zero is none.
+func rateRow(job string, ours []throughput, beside string, theirs []throughput, goal float64) row {
+	ratio := median(ours, throughput.rate) / median(theirs, throughput.rate)
+	r := row{
+		job: job, beside: beside, ours: perSecond(median(ours, throughput.rate)), theirs: perSecond(median(theirs, throughput.rate)),
+		result: fmt.Sprintf("%.2fx", ratio), met: ratio >= goal,
+		micros: median(ours, throughput.ownMicros), megabytes: peakMegabytes(ours),
+	}
+	if goal > 0 {
+		r.goal = fmt.Sprintf("%gx", goal)
+	}
+	return r
+}
+
+func perSecond(rate float64) string {
+	if rate >= 10_000 {
+		return fmt.Sprintf("%.0fk/s", rate/1000)
+	}
+	return fmt.Sprintf("%.0f/s", rate)
+}
+
+// comparison measures one job, with sluice and its peer taking turns.
 type comparison func(ctx context.Context, a *arena, o options) ([]row, error)
 
 var jobs = map[string]comparison{}
@@ -27,20 +52,19 @@ func addJob(part string, c comparison) { jobs[part] = c }
 func (o options) scaled(n int) int { return max(1, int(float64(n)*o.scale)) }
 
 // runJobs goes on after a job that fails, so that one failure does not cost the others' figures.
-func (a *arena) runJobs(ctx context.Context, o options) (err error) {
-	parts := slices.DeleteFunc(slices.Clone(o.parts), func(part string) bool { return jobs[part] == nil })
-	if len(parts) > 0 {
-		fmt.Print("\n| Job | sluice | Beside | Its figure | Result | Goal | Met |\n|---|---|---|---|---|---|---|\n")
-	}
-	for _, part := range parts {
-		rows, failure := jobs[part](ctx, a, o)
-		if failure != nil {
-			err = errors.Join(err, fmt.Errorf("%s: %w", part, failure))
+func (a *arena) runJobs(ctx context.Context, o options) (failed error) {
+	for _, part := range o.parts {
+		if jobs[part] == nil {
+			continue
+		}
+		rows, err := jobs[part](ctx, a, o)
+		if err != nil {
+			log.Printf("%s: %v", part, err)
+			failed = fmt.Errorf("%s failed", part)
 		}
 		for _, r := range rows {
-			met := map[bool]string{true: "yes", false: "**no**"}[r.met]
-			fmt.Printf("| %s | %s | %s | %s | %s | %s | %s |\n", r.job, r.ours, r.beside, r.theirs, r.result, r.goal, met)
+			fmt.Printf("%+v\n", r)
 		}
 	}
-	return err
+	return failed
 }

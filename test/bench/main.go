@@ -105,8 +105,8 @@ func (a *arena) compareBridges(ctx context.Context, o options) (err error) {
 	contenders := func(connectSettings map[string]string) map[string]contender {
 		return map[string]contender{
 			connectName:  connect{peer, connectSettings},
-			sidecarName:  sluice{replica.Sidecar, a.Brokers, a.dir},
-			embeddedName: sluice{replica.Embedded, a.Brokers, a.dir},
+			sidecarName:  sluice{replica.Sidecar, a},
+			embeddedName: sluice{replica.Embedded, a},
 		}
 	}
 

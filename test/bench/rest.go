@@ -73,7 +73,7 @@ func compareRest(ctx context.Context, a *arena, o options) ([]row, error) {
 	if err := fill(ctx, a.RabbitMQ.StreamAddr(), stream, records); err != nil {
 		return nil, err
 	}
-	contenders := map[string]contender{"rest": restSluice{a}, "yaml": sluice{replica.Embedded, a.Brokers, dir}, connectName: connect{peer, handTuned}}
+	contenders := map[string]contender{"rest": restSluice{a}, "yaml": sluice{replica.Embedded, a}, connectName: connect{peer, handTuned}}
 	run := func(name string) (throughput, error) {
 		return a.measureThroughput(ctx, contenders[name], stream, records, 0)
 	}

@@ -100,7 +100,7 @@ func compareSagaSteps(ctx context.Context, a *arena, o options) (_ row, err erro
 	}
 	ours, plain := medianCalls(runs["saga"]), medianCalls(runs["plain"])
 	return row{"Saga steps, each with a state change and a send", "The plain function", ours.String(), plain.String(),
-		fmt.Sprintf("%.0f%%", 100*ours/plain), "50%", ours >= plain/2}, nil
+		fmt.Sprintf("%.0f%%", 100*ours/plain), "50%", ours >= plain/2, 0, 0}, nil
 }
 
 func checkSagaSends(ctx context.Context, out *topic, steps int) error {
@@ -233,7 +233,7 @@ func measureOpenSagas(ctx context.Context, a *arena, o options) (_ []row, err er
 	}
 	name, peak, latest := fmt.Sprintf("%d open sagas of 200 B, each with a timer", sagas), max(firstPeak, secondPeak), max(before, after)
 	figure := func(what, ours, goal string, met bool) row {
-		return row{name + ": " + what, "-", ours, "-", ours, goal, met}
+		return row{name + ": " + what, "-", ours, "-", ours, goal, met, 0, 0}
 	}
 	return []row{
 		figure("peak memory", fmt.Sprintf("%d MB", peak/1e6), "under 1 GB", peak < 1e9),

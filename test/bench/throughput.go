@@ -30,6 +30,8 @@ func (t throughput) String() string {
 		t.rate(), t.records, t.elapsed.Seconds(), t.peakMemory/1e6, t.micros(t.cpu.own), t.micros(t.cpu.kafka), t.micros(t.cpu.rabbitMQ))
 }
 
+func (t throughput) ownMicros() float64 { return t.micros(t.cpu.own) }
+
 // micros is a CPU time in microseconds a record.
 func (t throughput) micros(cpu time.Duration) float64 {
 	return cpu.Seconds() * 1e6 / float64(t.records)
