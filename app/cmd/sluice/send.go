@@ -15,7 +15,7 @@ import (
 
 	"sluice/app/internal/config"
 	"sluice/app/internal/sink/rabbitmq"
-	"sluice/app/internal/source/rabbitmq/tlsconfig"
+	"sluice/app/internal/tlsconfig"
 )
 
 type sendFlags struct {

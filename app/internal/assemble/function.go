@@ -13,7 +13,7 @@ import (
 	"sluice/app/internal/sink/function"
 	"sluice/app/internal/sink/function/effect"
 	"sluice/app/internal/sink/function/saga"
-	"sluice/app/internal/source/rabbitmq/tlsconfig"
+	"sluice/app/internal/tlsconfig"
 	"sluice/components/commit"
 )
 

@@ -7,7 +7,7 @@ import (
 	"sluice/app/internal/config"
 	"sluice/app/internal/pipeline"
 	"sluice/app/internal/sink/mongodb"
-	"sluice/app/internal/source/rabbitmq/tlsconfig"
+	"sluice/app/internal/tlsconfig"
 )
 
 func (a *Assembly) wireMongoDB(_ context.Context, p *pipeline.Pipeline, settings *config.MongoDB) error {

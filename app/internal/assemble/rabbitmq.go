@@ -8,7 +8,7 @@ import (
 	"sluice/app/internal/config"
 	"sluice/app/internal/pipeline"
 	"sluice/app/internal/sink/rabbitmq"
-	"sluice/app/internal/source/rabbitmq/tlsconfig"
+	"sluice/app/internal/tlsconfig"
 )
 
 func (a *Assembly) wireRabbitMQ(_ context.Context, p *pipeline.Pipeline, settings *config.RabbitMQSink) error {

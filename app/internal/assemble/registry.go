@@ -11,7 +11,7 @@ import (
 
 	"sluice/app/internal/config"
 	"sluice/app/internal/format/schema"
-	"sluice/app/internal/source/rabbitmq/tlsconfig"
+	"sluice/app/internal/tlsconfig"
 	"sluice/components/kafkaconf"
 )
 

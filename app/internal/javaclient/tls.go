@@ -11,7 +11,7 @@ import (
 	"strings"
 
 	"sluice/app/internal/config"
-	"sluice/app/internal/source/rabbitmq/tlsconfig"
+	"sluice/app/internal/tlsconfig"
 )
 
 // addTLS passes over ssl.endpoint.identification.algorithm: skipVerify would give up the check of the issuer too.

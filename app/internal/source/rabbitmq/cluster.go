@@ -12,7 +12,7 @@ import (
 	"sluice/app/internal/config"
 	"sluice/app/internal/pipeline"
 	"sluice/app/internal/source/rabbitmq/stream"
-	"sluice/app/internal/source/rabbitmq/tlsconfig"
+	"sluice/app/internal/tlsconfig"
 )
 
 const (
