@@ -31,18 +31,8 @@ func (a *Assembly) wireRebus(p *pipeline.Pipeline) {
 type readThenTransform struct{ reader, chain pipeline.Transform }
 
 func (t readThenTransform) Apply(ctx context.Context, batch record.Batch) (_ record.Batch, err error) {
-	if batch, err = t.reader.Apply(ctx, batch); err == nil {
-		batch, err = t.chain.Apply(ctx, batch)
-	}
-	if err != nil {
+	if batch, err = t.reader.Apply(ctx, batch); err != nil {
 		return nil, err
 	}
-	// A dead letter is the record as the source gave it.
-	records := batch.Records()
-	for i := range records {
-		if read := records[i].Original; read != nil && read.Original != nil {
-			records[i].Original = read.Original
-		}
-	}
-	return batch, nil
+	return t.chain.Apply(ctx, batch)
 }

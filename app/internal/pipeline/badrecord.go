@@ -37,7 +37,7 @@ func (s *session) putAside(ctx context.Context, bad *record.Record, effects *Eff
 	case s.deadLetter != nil:
 		letter := *bad
 		if bad.Original != nil {
-			letter = *bad.Original
+			letter = *bad.AsRead()
 			letter.Fault = cause
 		}
 		if _, err := s.deadLetter.Write(ctx, []record.Record{letter}, effects); errors.As(err, new(*BadRecordError)) {

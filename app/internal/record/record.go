@@ -46,7 +46,7 @@ type Record struct {
 	Fault error
 	// Decoded is set for a sink that takes values in place of bytes.
 	Decoded *Decoded
-	// Original is the record as the source gave it, if this one is a transformed copy.
+	// Original is the record of which this one is a transformed copy, if it is one. See AsRead.
 	Original *Record
 }
 

@@ -90,21 +90,18 @@ func (s Steps) NewChain(options Options) *Chain {
 // Apply implements pipeline.Transform.
 func (c *Chain) Apply(ctx context.Context, source record.Batch) (record.Batch, error) {
 	b, s := batches.Get().(*batch), &c.subject
-	b.source = source
 	s.ctx, s.batch, s.memory, s.now = ctx, b, &c.scratch, time.Now().UnixMilli()
 	if s.options.SinkTakesValues {
 		s.memory = &b.memory
 	}
-	originals := source.Records()
+	originals := b.Begin(source)
 	for i := range originals {
 		original := &originals[i]
-		b.records = append(b.records, *original)
-		r := &b.records[len(b.records)-1]
+		r := b.Add(original, i)
 		if original.Fault == nil {
 			r.Original = original
 			if err := c.transform(r); errors.Is(err, errDiscard) {
-				b.records = b.records[:len(b.records)-1]
-				continue
+				b.DropLast()
 			} else if err != nil {
 				if down := (outage{}); errors.As(err, &down) {
 					b.Release()
@@ -114,7 +111,6 @@ func (c *Chain) Apply(ctx context.Context, source record.Batch) (record.Batch, e
 				r.Fault = &record.MalformedError{Cause: err}
 			}
 		}
-		b.places = append(b.places, i)
 	}
 	return b, nil
 }
@@ -201,10 +197,7 @@ func blame(doing string, err error) error {
 // batch holds the transformed copies of a source's records. When one of its slices grows, what was
 // lent stays in the old array.
 type batch struct {
-	source  record.Batch
-	records []record.Record
-	// places gives each record's index in the source's batch.
-	places  []int
+	record.Copies
 	bytes   []byte
 	headers []record.Header
 	decoded []record.Decoded
@@ -221,19 +214,8 @@ func (b *batch) keep(grown []byte) []byte {
 	return grown[start:len(grown):len(grown)]
 }
 
-func (b *batch) Records() []record.Record { return b.records }
-
-func (b *batch) PositionAfter(n int) record.Position {
-	if n < len(b.places) {
-		return b.source.PositionAfter(b.places[n])
-	}
-	return b.source.PositionAfter(len(b.source.Records()))
-}
-
 func (b *batch) Release() {
-	b.source.Release()
-	clear(b.records)
-	b.source, b.records, b.places = nil, b.records[:0], b.places[:0]
+	b.Copies.Release()
 	b.bytes, b.headers, b.decoded = b.bytes[:0], b.headers[:0], b.decoded[:0]
 	b.memory.Reset()
 	batches.Put(b)

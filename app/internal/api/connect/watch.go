@@ -61,10 +61,7 @@ func (w *watcher) Took(lane string, records []record.Record) {
 	}
 	var last *record.Origin
 	for i := range records {
-		r := &records[i]
-		if r.Original != nil {
-			r = r.Original
-		}
+		r := records[i].AsRead()
 		if r.Origin != last {
 			last, w.topics[r.Origin.Name] = r.Origin, true
 		}

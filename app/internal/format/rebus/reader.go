@@ -40,8 +40,7 @@ func NewReader(log *slog.Logger) *Reader {
 // a Fault to each record that is no message.
 func (d *Reader) Apply(_ context.Context, source record.Batch) (record.Batch, error) {
 	b := batches.Get().(*batch)
-	b.source = source
-	now, originals := time.Now().UnixMilli(), source.Records()
+	now, originals := time.Now().UnixMilli(), b.Begin(source)
 	for i := range originals {
 		original := &originals[i]
 		// One that has a Fault is read too, since a redrive takes some away again.
@@ -58,7 +57,7 @@ func (d *Reader) Apply(_ context.Context, source record.Batch) (record.Batch, er
 			})
 			continue
 		}
-		b.records, b.places = append(b.records, r), append(b.places, i)
+		b.Add(&r, i)
 	}
 	return b, nil
 }
@@ -119,10 +118,7 @@ func take(r *record.Record, h record.Header) (err error) {
 
 // batch holds the events that a source's records stand for.
 type batch struct {
-	source  record.Batch
-	records []record.Record
-	// places gives each record's index in the source's batch.
-	places  []int
+	record.Copies
 	headers []record.Header
 }
 
@@ -135,19 +131,9 @@ func (b *batch) lend(n int) []record.Header {
 	return b.headers[start : start : start+n]
 }
 
-func (b *batch) Records() []record.Record { return b.records }
-
-func (b *batch) PositionAfter(n int) record.Position {
-	if n < len(b.places) {
-		return b.source.PositionAfter(b.places[n])
-	}
-	return b.source.PositionAfter(len(b.source.Records()))
-}
-
 func (b *batch) Release() {
-	b.source.Release()
-	clear(b.records)
+	b.Copies.Release()
 	clear(b.headers)
-	*b = batch{records: b.records[:0], places: b.places[:0], headers: b.headers[:0]}
+	b.headers = b.headers[:0]
 	batches.Put(b)
 }

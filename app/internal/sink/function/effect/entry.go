@@ -88,7 +88,7 @@ type Letter struct {
 
 // LetterOf points into the record.
 func LetterOf(r *record.Record) Letter {
-	r = cmp.Or(r.Original, r)
+	r = r.AsRead()
 	return Letter{
 		Name: r.Origin.Name, Partition: r.Origin.Partition, URI: r.Origin.URI, Index: r.Origin.Index, Offset: r.Offset, Stamp: string(r.Stamp),
 		Time: r.Time, Key: r.Key, Value: r.Value, ContentType: r.ContentType, Headers: r.Headers, Attributes: r.Attributes,
