@@ -25,6 +25,8 @@ type KafkaOptions struct {
 	Properties         map[string]string // added to each node's, or replacing them
 	UsualPorts         bool              // 9092 for the first node
 	FullSpeed          bool              // Kafka's own JVM settings, for measuring, in place of those that start fast
+	// TLSPort, if set, adds a TLS listener to a single node. Properties must give its ssl.keystore.
+	TLSPort int
 	// Front, if set, adds a listener to each node and gives the address to advertise for it, such as a proxy's.
 	Front func(listener string) string
 }
@@ -52,6 +54,7 @@ const (
 	internalListener   = "INTERNAL"
 	controllerListener = "CONTROLLER"
 	frontedListener    = "FRONTED"
+	tlsListener        = "TLS"
 )
 
 // StartKafka returns once every node serves clients.
@@ -76,6 +79,9 @@ func StartKafka(ctx context.Context, options KafkaOptions) (_ *Kafka, err error)
 		}
 		ports := map[string]int{clientListener: port, internalListener: FreePort(), controllerListener: FreePort()}
 		node := &KafkaNode{ID: int32(i + 1), ports: ports}
+		if options.TLSPort != 0 {
+			ports[tlsListener] = options.TLSPort
+		}
 		if options.Front != nil {
 			ports[frontedListener] = FreePort()
 			node.front = options.Front(loopback(ports[frontedListener]))
@@ -145,7 +151,7 @@ func (k *Kafka) properties(node *KafkaNode, dataDir string) map[string]string {
 		"log.dirs":                       dataDir,
 		"controller.quorum.voters":       strings.Join(voters, ","),
 		"listeners":                      strings.Join(listeners, ","),
-		"listener.security.protocol.map": "CLIENT:PLAINTEXT,INTERNAL:PLAINTEXT,CONTROLLER:PLAINTEXT,FRONTED:PLAINTEXT",
+		"listener.security.protocol.map": "CLIENT:PLAINTEXT,INTERNAL:PLAINTEXT,CONTROLLER:PLAINTEXT,FRONTED:PLAINTEXT,TLS:SSL",
 		"advertised.listeners":           advertised,
 		"controller.listener.names":      controllerListener,
 		"inter.broker.listener.name":     internalListener,
