@@ -37,28 +37,27 @@ type PipelineName struct {
 
 func (s *Server) addOperatorRoutes() {
 	type operator = operate.Operator
-	handle := func(method, path string, handler http.HandlerFunc) { s.routes.Handle(method+" "+prefix+path, handler) }
-	get, post := http.MethodGet, http.MethodPost
+	handle, get, post := s.handleOwn, http.MethodGet, http.MethodPost
 	handle(get, "openapi.yaml", func(w http.ResponseWriter, _ *http.Request) {
 		w.Header().Set("Content-Type", "application/yaml")
 		_, _ = w.Write(OpenAPI) // The caller has gone.
 	})
 	handle(get, "status", call(s, selection, func(o *operator, ctx context.Context, what operate.Selection) (operate.Status, error) {
 		return o.StatusOf(ctx, what.Pipeline)
-	}))
+	}), "pipeline")
 	handle(post, "pause", call(s, body[operate.Selection], (*operator).Pause))
 	handle(post, "resume", call(s, body[operate.Selection], (*operator).Resume))
-	handle(post, "send", s.send)
+	handle(post, "send", s.send, "pipeline")
 	handle(post, "skip", call(s, body[operate.Selection], (*operator).Skip))
-	handle(get, "offsets", call(s, selection, (*operator).Offsets))
+	handle(get, "offsets", call(s, selection, (*operator).Offsets), "pipeline", "partition")
 	handle(post, "offsets", call(s, body[operate.Move], (*operator).SetOffset))
-	handle(get, "tail", s.reader(stream(s, selection, (*operator).Tail)))
-	handle(get, "peek", s.reader(call(s, look, (*operator).Peek)))
+	handle(get, "tail", s.reader(stream(s, selection, (*operator).Tail)), "pipeline", "partition")
+	handle(get, "peek", s.reader(call(s, look, (*operator).Peek)), "pipeline", "partition", "from", "count")
 	handle(post, "preview", s.reader(call(s, body[operate.Trial], (*operator).Preview)))
 	handle(post, "replay", s.reader(stream(s, body[operate.Replay], (*operator).Replay)))
 	handle(get, "errors", s.reader(call(s, look, func(o *operator, ctx context.Context, at operate.Look) (operate.Letters, error) {
 		return o.ListLetters(ctx, at.Pipeline, at.Count)
-	})))
+	})), "pipeline", "count")
 	handle(post, "errors/redrive", s.reader(stream(s, body[PipelineName], func(o *operator, ctx context.Context, name PipelineName, report func(operate.Progress) error) error {
 		return o.Redrive(ctx, name.Pipeline, report)
 	})))

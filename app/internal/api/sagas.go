@@ -24,16 +24,16 @@ type sagaQuery struct {
 
 // HandleSagas adds the routes that read sagas.
 func (s *Server) HandleSagas() {
-	s.Handle("GET "+prefix+"sagas", s.reader(call(s, s.sagaQuery, func(_ *operate.Operator, ctx context.Context, q sagaQuery) (saga.Page, error) {
+	s.handleOwn(http.MethodGet, "sagas", s.reader(call(s, s.sagaQuery, func(_ *operate.Operator, ctx context.Context, q sagaQuery) (saga.Page, error) {
 		return saga.List(ctx, q.stage, q.prefix, q.count)
-	})))
-	s.Handle("GET "+prefix+"saga", call(s, s.sagaQuery, func(_ *operate.Operator, ctx context.Context, q sagaQuery) (*saga.Saga, error) {
+	})), "pipeline", "prefix", "count")
+	s.handleOwn(http.MethodGet, "saga", call(s, s.sagaQuery, func(_ *operate.Operator, ctx context.Context, q sagaQuery) (*saga.Saga, error) {
 		found, err := saga.Find(ctx, q.stage, q.id)
 		if found == nil && err == nil {
 			err = notOpenError(q.id)
 		}
 		return found, err
-	}))
+	}), "pipeline", "id")
 }
 
 type notOpenError string
