@@ -37,6 +37,7 @@ type partition struct {
 	leader   atomic.Pointer[knownLeader]
 	table    atomic.Pointer[table]
 	fetching *semaphore.Weighted
+	ends     sharedLookup
 }
 
 type knownLeader struct {
@@ -70,7 +71,7 @@ func (p *partition) read(ctx context.Context, scope string, findEnd endFinder) (
 		return nil, errLogReplaced
 	}
 	for idle := 0; !t.settled(scope, end); {
-		moved, err := p.fetch(ctx, t)
+		moved, err := p.fetch(ctx, t, scope, end)
 		if err != nil {
 			return nil, err
 		}
@@ -84,9 +85,12 @@ func (p *partition) read(ctx context.Context, scope string, findEnd endFinder) (
 	return t, nil
 }
 
-// endOffset uses ListOffsets because a new leader holds back that answer until it is sure of it,
+// endOffset asks once for all reads that wait together.
+func (p *partition) endOffset(ctx context.Context) (int64, error) { return p.ends.get(ctx, p.listEnd) }
+
+// listEnd uses ListOffsets because a new leader holds back that answer until it is sure of it,
 // but not the high watermark in a fetch (KIP-207).
-func (p *partition) endOffset(ctx context.Context) (int64, error) {
+func (p *partition) listEnd(ctx context.Context) (int64, error) {
 	const latest = -1
 	wanted := kmsg.NewListOffsetsRequestTopicPartition()
 	wanted.Partition, wanted.Timestamp = p.index, latest
@@ -112,11 +116,15 @@ func (p *partition) writeBarrier(ctx context.Context) (int64, error) {
 	return offset + 1, err
 }
 
-func (p *partition) fetch(ctx context.Context, t *table) (moved bool, err error) {
+// fetch asks nothing if the fetch that it waited for has settled scope up to end.
+func (p *partition) fetch(ctx context.Context, t *table, scope string, end int64) (moved bool, err error) {
 	if err := p.fetching.Acquire(ctx, 1); err != nil {
 		return false, err
 	}
 	defer p.fetching.Release(1)
+	if t.settled(scope, end) {
+		return true, nil
+	}
 	from, _ := t.progress()
 	wanted := kmsg.NewFetchRequestTopicPartition()
 	wanted.Partition, wanted.FetchOffset, wanted.PartitionMaxBytes = p.index, from, fetchBytes
