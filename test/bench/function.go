@@ -18,13 +18,13 @@ import (
 func init() { addJob("function", compareFunctions) }
 
 const (
-	functionCalls = 200_000
+	functionCalls = 60_000
 	// functionParallelism is sluice's default.
 	functionParallelism = 32
 	// A Dapr subscription is measured over fewer calls, which take it as long.
-	functionDaprShare = 8
+	functionDaprShare = 6
 
-	slowFunctionCalls       = 20_000
+	slowFunctionCalls       = 8000
 	slowFunctionKeys        = 1000
 	slowFunctionParallelism = 200
 	slowFunctionTime        = 50 * time.Millisecond
@@ -73,14 +73,14 @@ func compareQuickFunction(ctx context.Context, a *arena, o options) (_ []row, er
 	if err := stack.Run(ctx, stack.Command{Path: "go", Args: []string{"build", "-o", client, "./test/bench/functionclient"}, Dir: root}); err != nil {
 		return nil, err
 	}
-	run := func(name string) (callRate, error) {
+	run := func(name string) (throughput, error) {
 		switch name {
 		case "net/http":
-			return measureCalls(ctx, newCallee(calls, 0, 0), func(c *callee) (job, error) { return a.startFunctionClient(client, c) })
+			return a.timeCalls(ctx, newCallee(calls, 0, 0), func(c *callee) (job, error) { return a.startFunctionClient(client, c) })
 		case "dapr":
-			return measureCalls(ctx, newCallee(max(calls/functionDaprShare, 1), 0, 0), func(c *callee) (job, error) { return a.startSubscription(ctx, source, c) })
+			return a.timeCalls(ctx, newCallee(max(calls/functionDaprShare, 2), 0, 0), func(c *callee) (job, error) { return a.startSubscription(ctx, source, c) })
 		}
-		return measureCalls(ctx, newCallee(calls, calls, 0), func(c *callee) (job, error) { return a.startCalling(ctx, source, c, functionParallelism) })
+		return a.timeCalls(ctx, newCallee(calls, calls, 0), func(c *callee) (job, error) { return a.startCalling(ctx, source, c, functionParallelism) })
 	}
 	if _, err := run("sluice"); err != nil {
 		return nil, fmt.Errorf("warming up: %w", err)
@@ -90,11 +90,9 @@ func compareQuickFunction(ctx context.Context, a *arena, o options) (_ []row, er
 	if err != nil {
 		return nil, err
 	}
-	ours, bare, dapr := medianCalls(runs["sluice"]), medianCalls(runs["net/http"]), medianCalls(runs["dapr"])
-	const job = "A function that answers at once"
 	return []row{
-		{job, "Go's HTTP client, posting from memory", ours.String(), bare.String(), fmt.Sprintf("%.0f%%", 100*ours/bare), "80%", ours >= 0.8*bare, 0, 0},
-		{job, "A Dapr subscription on pubsub.kafka", ours.String(), dapr.String(), fmt.Sprintf("%.1fx", ours/dapr), "2x", ours >= 2*dapr, 0, 0},
+		rateRow("A function that answers at once", runs["sluice"], "Go's HTTP client, posting from memory", runs["net/http"], 0.8),
+		rateRow("The same function", runs["sluice"], "A Dapr subscription on pubsub.kafka", runs["dapr"], 2),
 	}, nil
 }
 
@@ -106,19 +104,16 @@ func measureSlowFunction(ctx context.Context, a *arena, o options) (_ row, err e
 	}
 	defer func() { err = errors.Join(err, source.remove(ctx)) }()
 	o.contenders = []string{"sluice"}
-	runs, err := alternate(o, func(string) (callRate, error) {
-		return measureCalls(ctx, newCallee(calls, slowFunctionKeys, slowFunctionTime), func(c *callee) (job, error) {
+	runs, err := alternate(o, func(string) (throughput, error) {
+		return a.timeCalls(ctx, newCallee(calls, slowFunctionKeys, slowFunctionTime), func(c *callee) (job, error) {
 			return a.startCalling(ctx, source, c, slowFunctionParallelism)
 		})
 	})
 	if err != nil {
 		return row{}, err
 	}
-	ours, ideal := medianCalls(runs["sluice"]), callRate(slowFunctionParallelism/slowFunctionTime.Seconds())
-	return row{
-		"A 50 ms function, one partition, 1,000 keys in order, parallelism 200", "The ideal",
-		ours.String(), ideal.String(), fmt.Sprintf("%.0f%%", 100*ours/ideal), "90%", ours >= 0.9*ideal, 0, 0,
-	}, nil
+	ideal := []throughput{{records: slowFunctionParallelism, elapsed: slowFunctionTime}}
+	return rateRow("A 50 ms function, one partition, 1,000 keys in order, parallelism 200", runs["sluice"], "The ideal", ideal, 0.9), nil
 }
 
 // functionEvent is an order as a structured CloudEvent. Its id is the order's number.
@@ -147,35 +142,15 @@ func (a *arena) fillForFunction(ctx context.Context, events, keys, used int) (*t
 }
 
 func (a *arena) startCalling(ctx context.Context, source *topic, c *callee, parallelism int) (job, error) {
-	resources := replica.Components(replica.Embedded, source.brokers, "sluice-state", a.dir) + fmt.Sprintf(functionPipeline, a.newName(), source.name, c.URL, parallelism)
-	return a.startFunctionReplica(ctx, resources, replica.Options{Mode: replica.Embedded})
+	return a.startSluice(ctx, replica.Embedded, fmt.Sprintf(functionPipeline, a.newName(), source.name, c.URL, parallelism))
 }
 
-// startSubscription has daprd deliver the topic. The sluice that comes with it is ended.
+// startSubscription has daprd deliver the topic.
 func (a *arena) startSubscription(ctx context.Context, source *topic, c *callee) (job, error) {
 	resources := replica.KafkaComponent("kafka", "pubsub.kafka", source.brokers, "name: initialOffset, value: oldest", "name: consumerGroup, value: "+a.newName()) +
 		fmt.Sprintf(functionSubscription, source.name)
 	port := c.URL[strings.LastIndexByte(c.URL, ':')+1:]
-	return a.startFunctionReplica(ctx, resources, replica.Options{Mode: replica.Stock, DaprdArgs: []string{"--app-port", port}})
-}
-
-func (a *arena) startFunctionReplica(ctx context.Context, resources string, options replica.Options) (_ job, err error) {
-	if options.Resources, err = replica.WriteResources(a.dir, resources); err != nil {
-		return job{}, err
-	}
-	r, err := replica.Start(ctx, options)
-	if err != nil {
-		return job{}, err
-	}
-	caller := r.App
-	if options.Mode == replica.Stock {
-		caller = r.Daprd
-		r.App.Kill()
-	}
-	return job{processes: []*stack.Process{caller}, stop: func(context.Context) error {
-		r.Stop()
-		return nil
-	}}, nil
+	return a.startDaprd(ctx, replica.Stock, resources, "--app-port", port)
 }
 
 func (a *arena) startFunctionClient(path string, c *callee) (job, error) {

@@ -6,22 +6,12 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"log"
 	"net/http"
 	"net/http/httptest"
 	"strconv"
 	"sync"
 	"time"
 )
-
-// callRate is calls a second.
-type callRate float64
-
-func (r callRate) String() string { return fmt.Sprintf("%.0f calls/s", float64(r)) }
-
-func medianCalls(runs []callRate) callRate {
-	return callRate(median(runs, func(r callRate) float64 { return float64(r) }))
-}
 
 // callee is the function. It times the calls from the end of the first tenth to the last that it wants.
 type callee struct {
@@ -35,13 +25,16 @@ type callee struct {
 	answer func(w http.ResponseWriter, n int, body []byte) error
 	verify func() error
 
+	// begun is closed at from.
+	begun chan struct{}
+
 	mu       sync.Mutex
 	seen     map[int]bool
 	from, to time.Time
 }
 
 func newCallee(wanted, keys int, delay time.Duration) *callee {
-	c := &callee{wanted: wanted, keys: keys, delay: delay, ended: make(chan error, 1), seen: make(map[int]bool, wanted)}
+	c := &callee{wanted: wanted, keys: keys, delay: delay, ended: make(chan error, 1), begun: make(chan struct{}), seen: make(map[int]bool, wanted)}
 	c.Server = httptest.NewServer(c)
 	return c
 }
@@ -68,12 +61,14 @@ func (c *callee) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		c.end(fmt.Errorf("not the event of an order: %s", body))
 	case c.seen[n]:
 		c.end(fmt.Errorf("event %d came twice", n))
+		return
 	case c.keys > 0 && n >= c.keys && !c.seen[n-c.keys]:
 		c.end(fmt.Errorf("event %d came before the one of its key that precedes it had ended", n))
 	}
 	c.seen[n] = true
 	if len(c.seen) == c.wanted/10+1 {
 		c.from = time.Now()
+		close(c.begun)
 	}
 	if len(c.seen) == c.wanted {
 		c.to = time.Now()
@@ -89,26 +84,32 @@ func (c *callee) end(err error) {
 	}
 }
 
-func measureCalls(ctx context.Context, c *callee, start func(*callee) (job, error)) (callRate, error) {
+// timeCalls measures the job that start makes, which must call c.
+func (a *arena) timeCalls(ctx context.Context, c *callee, start func(*callee) (job, error)) (throughput, error) {
 	defer c.Close()
 	j, err := start(c)
 	if err != nil {
-		return 0, err
+		return throughput{}, err
 	}
+	ctx, cancel := context.WithTimeoutCause(ctx, patience, fmt.Errorf("the function did not get %d calls within %s", c.wanted, patience))
+	defer cancel()
 	select {
-	case err = <-c.ended:
+	case <-c.begun:
 	case <-ctx.Done():
-		err = ctx.Err()
-	case <-time.After(patience):
-		err = fmt.Errorf("the function did not get %d calls within %s", c.wanted, patience)
 	}
-	if err == nil && c.verify != nil {
-		err = c.verify()
+	result, err := a.spend(j, func() (int, error) {
+		select {
+		case err := <-c.ended:
+			return c.wanted - c.wanted/10 - 1, err
+		case <-ctx.Done():
+			return 0, context.Cause(ctx)
+		}
+	})
+	if err == nil {
+		result.elapsed = c.to.Sub(c.from)
+		if c.verify != nil {
+			err = c.verify()
+		}
 	}
-	if err != nil {
-		return 0, errors.Join(j.explain(err), j.stop(ctx))
-	}
-	spent, err := cpuTime(j.processes...)
-	log.Printf("the caller took %.1f µs of CPU time a call, its start included", float64(spent.Microseconds())/float64(c.wanted))
-	return callRate(float64(c.wanted-c.wanted/10-1) / c.to.Sub(c.from).Seconds()), errors.Join(err, j.stop(ctx))
+	return result, errors.Join(err, j.stop(context.WithoutCancel(ctx)))
 }

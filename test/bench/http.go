@@ -9,7 +9,6 @@ import (
 	"net"
 	"strings"
 	"sync/atomic"
-	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
 	"golang.org/x/sync/errgroup"
@@ -19,21 +18,30 @@ import (
 
 const (
 	httpConnections = 256
-	httpRequests    = 150_000
+	httpRequests    = 60_000
 	httpGoal        = 20_000 // requests a second
 )
 
 func init() { addJob("http", compareHTTP) }
 
 // compareHTTP has each connection post one event at a time, and wait for its commit.
-func compareHTTP(ctx context.Context, a *arena, o options) ([]row, error) {
+func compareHTTP(ctx context.Context, a *arena, o options) (_ []row, err error) {
 	requests := make([][]byte, o.scaled(httpRequests))
 	for n := range requests {
 		requests[n] = fmt.Appendf(nil, "POST /events HTTP/1.1\r\nHost: localhost\r\nContent-Type: application/json\r\nContent-Length: %d\r\n"+
 			"Ce-Specversion: 1.0\r\nCe-Id: %d\r\nCe-Source: /bench\r\nCe-Type: order\r\nCe-Partitionkey: %s\r\n\r\n%s", bodyBytes, n, appendKey(nil, n), appendBody(nil, n))
 	}
 	o.contenders = []string{embeddedName, sidecarName}
-	run := func(mode string) (throughput, error) { return a.measureHTTP(ctx, replica.Mode(mode), requests) }
+	var topics []*topic
+	defer func() { err = errors.Join(err, removeTogether(ctx, topics...)) }()
+	run := func(mode string) (throughput, error) {
+		t, err := createTopic(ctx, a.Kafka.Brokers(), a.newName())
+		if err != nil {
+			return throughput{}, err
+		}
+		topics = append(topics, t)
+		return a.measureHTTP(ctx, replica.Mode(mode), t, requests)
+	}
 	for _, mode := range o.contenders { // These warm the broker up.
 		if _, err := run(mode); err != nil {
 			return nil, err
@@ -49,41 +57,28 @@ func compareHTTP(ctx context.Context, a *arena, o options) ([]row, error) {
 		rows = append(rows, row{
 			job: fmt.Sprintf("`source.http`, %s, %d connections", mode, httpConnections), ours: fmt.Sprintf("%.0f requests/s", rate),
 			beside: "–", theirs: "–", result: fmt.Sprintf("%.0f requests/s", rate), goal: fmt.Sprintf("%d or more", httpGoal), met: rate >= httpGoal,
+			micros: median(runs[mode], throughput.ownMicros), megabytes: peakMegabytes(runs[mode]),
 		})
 	}
 	return rows, nil
 }
 
-func (a *arena) measureHTTP(ctx context.Context, mode replica.Mode, requests [][]byte) (result throughput, err error) {
-	t, err := createTopic(ctx, a.Kafka.Brokers(), a.newName())
+func (a *arena) measureHTTP(ctx context.Context, mode replica.Mode, t *topic, requests [][]byte) (result throughput, err error) {
+	j, err := a.startSluice(ctx, mode, strings.Replace(replica.Pipeline(t.name, "path: /events", "topic: "+t.name), "rabbitmq", "http", 1))
 	if err != nil {
 		return result, err
 	}
-	defer func() { err = errors.Join(err, t.remove(ctx)) }()
-	pipeline := strings.Replace(replica.Pipeline(t.name, "path: /events", "topic: "+t.name), "rabbitmq", "http", 1)
-	resources, err := replica.WriteResources(a.dir, replica.Components(mode, t.brokers, "sluice-state", a.dir)+pipeline)
+	defer func() { err = errors.Join(err, j.stop(ctx)) }()
+	if err := j.replica.WaitReady(ctx); err != nil {
+		return result, err
+	}
+	result, err = a.spend(j, func() (int, error) {
+		return len(requests), httpPostAll(ctx, strings.TrimPrefix(j.replica.URL, "http://"), requests)
+	})
 	if err != nil {
 		return result, err
 	}
-	r, err := replica.Start(ctx, replica.Options{Mode: mode, Resources: resources})
-	if err != nil {
-		return result, err
-	}
-	defer r.Stop()
-	if err := r.WaitReady(ctx); err != nil {
-		return result, err
-	}
-	j := job{processes: r.Processes()}
-	before, beforeErr := a.readCPU(j)
-	start := time.Now()
-	if err := httpPostAll(ctx, strings.TrimPrefix(r.URL, "http://"), requests); err != nil {
-		return result, j.explain(err)
-	}
-	result = throughput{records: len(requests), elapsed: time.Since(start)}
-	after, afterErr := a.readCPU(j)
-	result.cpu.add(before, after)
-	result.peakMemory, err = j.peakMemory()
-	return result, errors.Join(err, beforeErr, afterErr, httpAudit(ctx, t, len(requests)))
+	return result, httpAudit(ctx, t, len(requests))
 }
 
 // httpPostAll uses bare connections, since it shares the processors with what it measures.
