@@ -13,19 +13,18 @@ import (
 	"sync"
 	"time"
 
-	"github.com/twmb/franz-go/pkg/kadm"
-	"github.com/twmb/franz-go/pkg/kgo"
-
 	"sluice/test/replica"
 )
 
-func init() { addJob("sagas", compareSagas) }
+func init() { addJob("sagas", onSite(compareSagas)) }
 
 const (
 	sagaSteps = 100_000
 	// sagaLength is how many steps each saga takes.
 	sagaLength = 10
 	openSagas  = 1_000_000
+	// sagaBatch is how many are opened by one call.
+	sagaBatch = 500
 	// One saga in sagaProbeShare has a timer that fires every sagaProbePeriod. The others' is a day away.
 	sagaProbeShare  = 1000
 	sagaProbePeriod = 3 * time.Second
@@ -41,46 +40,51 @@ spec:
 `
 )
 
-func compareSagas(ctx context.Context, a *arena, o options) ([]row, error) {
-	steps, err := compareSagaSteps(ctx, a, o)
+func compareSagas(ctx context.Context, s *site, o options) ([]row, error) {
+	steps, err := compareSagaSteps(ctx, s, o)
 	if err != nil {
 		return nil, err
 	}
-	open, err := measureOpenSagas(ctx, a, o)
+	open, err := measureOpenSagas(ctx, s, o)
 	return append([]row{steps}, open...), err
 }
 
-// startSagas writes to a topic of its own, whose name the pipeline has too.
-func (a *arena) startSagas(ctx context.Context, source, out *topic, url string, batch int) (job, error) {
-	resources := replica.Components(replica.Embedded, source.brokers, out.name+".state", a.dir) + fmt.Sprintf(sagaPipeline, out.name, source.name, url, batch)
-	j, err := a.startFunctionReplica(ctx, resources, replica.Options{Mode: replica.Embedded})
-	stop := j.stop
-	j.stop = func(ctx context.Context) error {
-		stopped := stop(ctx)
-		_, err := kadm.NewClient(out.client).DeleteTopics(ctx, out.name+".saga", out.name+".state", out.name+".state.guard")
-		return errors.Join(stopped, err, out.remove(ctx))
+func (s *site) newSagaSource(ctx context.Context, steps, sagas int) (*topic, error) {
+	t, err := s.fillForFunction(ctx, steps, sagas, partitions)
+	if err == nil {
+		s.topics, s.undo = append(s.topics, t.name), append(s.undo, t.client.Close)
 	}
-	return j, err
+	return t, err
 }
 
-func compareSagaSteps(ctx context.Context, a *arena, o options) (_ row, err error) {
+// startSagas writes to the topic out, whose name the pipeline has too.
+func (s *site) startSagas(ctx context.Context, source *topic, out, url string, batch int) (job, error) {
+	j, err := s.install(ctx, replica.Embedded, s.newStateTopic(), fmt.Sprintf(sagaPipeline, out, source.name, url, batch))
+	return j.job, err
+}
+
+func compareSagaSteps(ctx context.Context, s *site, o options) (row, error) {
 	sagas := max(o.scaled(sagaSteps)/sagaLength, 10)
 	steps := sagas * sagaLength
-	source, err := a.fillForFunction(ctx, steps, sagas, partitions)
+	source, err := s.newSagaSource(ctx, steps, sagas)
 	if err != nil {
 		return row{}, err
 	}
-	defer func() { err = errors.Join(err, source.remove(ctx)) }()
 	o.contenders = []string{"plain", "saga"}
-	runs, err := alternate(o, func(name string) (callRate, error) {
+	runs, err := alternate(o, func(name string) (throughput, error) {
 		c := newCallee(steps, sagas, 0)
 		if name == "plain" {
-			return measureCalls(ctx, c, func(c *callee) (job, error) { return a.startCalling(ctx, source, c, functionParallelism) })
+			return s.timeCalls(ctx, c, func(c *callee) (job, error) { return s.startCalling(ctx, source, c, functionParallelism) })
 		}
-		out, err := createTopic(ctx, source.brokers, a.newName())
+		out, err := s.newTopic(ctx, partitions)
 		if err != nil {
-			return 0, err
+			return throughput{}, err
 		}
+		consumer, err := s.follow(ctx, out)
+		if err != nil {
+			return throughput{}, err
+		}
+		defer consumer.Close()
 		c.answer = func(w http.ResponseWriter, n int, body []byte) error {
 			state := `"state":null}`
 			if n >= sagas {
@@ -92,39 +96,19 @@ func compareSagaSteps(ctx context.Context, a *arena, o options) (_ row, err erro
 			_, err := fmt.Fprintf(w, `{"state":{"last":%[1]d},"send":[{"type":"step","data":%[1]d}]}`, n)
 			return err
 		}
-		c.verify = func() error { return checkSagaSends(ctx, out, steps) }
-		return measureCalls(ctx, c, func(c *callee) (job, error) { return a.startSagas(ctx, source, out, c.URL, 1) })
+		c.verify = func() error { return consumer.awaitEach(ctx, 0, steps, stepNumber) }
+		return s.timeCalls(ctx, c, func(c *callee) (job, error) { return s.startSagas(ctx, source, out.name, c.URL, 1) })
 	})
 	if err != nil {
 		return row{}, err
 	}
-	ours, plain := medianCalls(runs["saga"]), medianCalls(runs["plain"])
-	return row{"Saga steps, each with a state change and a send", "The plain function", ours.String(), plain.String(),
-		fmt.Sprintf("%.0f%%", 100*ours/plain), "50%", ours >= plain/2, 0, 0}, nil
+	return rateRow("Saga steps, each with a state change and a send", runs["saga"], "The plain function", runs["plain"], 0.5), nil
 }
 
-func checkSagaSends(ctx context.Context, out *topic, steps int) error {
-	consumer, err := kgo.NewClient(kgo.SeedBrokers(out.brokers), kgo.ConsumeTopics(out.name), kgo.FetchIsolationLevel(kgo.ReadCommitted()))
-	if err != nil {
-		return err
-	}
-	defer consumer.Close()
-	ctx, cancel := context.WithTimeout(ctx, patience)
-	defer cancel()
-	for seen := map[int]bool{}; len(seen) < steps; {
-		fetches := consumer.PollFetches(ctx)
-		if err := fetches.Err(); err != nil {
-			return fmt.Errorf("after %d of %d sends: %w", len(seen), steps, err)
-		}
-		for r := range fetches.RecordsAll() {
-			var sent struct{ Data int }
-			if err := json.Unmarshal(r.Value, &sent); err != nil || seen[sent.Data] {
-				return fmt.Errorf("not a step's one send: %s", r.Value)
-			}
-			seen[sent.Data] = true
-		}
-	}
-	return nil
+func stepNumber(event []byte) (int, error) {
+	var sent struct{ Data int }
+	err := json.Unmarshal(event, &sent)
+	return sent.Data, err
 }
 
 // sagaKeeper opens sagas, and notes when the timers of its probes were due and came.
@@ -136,6 +120,10 @@ type sagaKeeper struct {
 	fired  map[string]bool
 	latest time.Duration
 	err    error
+}
+
+func newSagaKeeper() *sagaKeeper {
+	return &sagaKeeper{opened: map[string]bool{}, fired: map[string]bool{}}
 }
 
 var sagaState = `{"note":"` + strings.Repeat("x", bodyBytes-len(`{"note":""}`)) + `"}`
@@ -182,41 +170,44 @@ func (k *sagaKeeper) observe(ctx context.Context, sagas int, least time.Duration
 	k.mu.Lock()
 	k.since, k.fired, k.latest = began, map[string]bool{}, 0
 	k.mu.Unlock()
-	ctx, cancel := context.WithTimeout(ctx, 2*patience)
-	defer cancel()
-	for done := false; !done && err == nil; {
-		err = pause(ctx, 50*time.Millisecond)
-		k.mu.Lock()
-		done = len(k.opened) == sagas && len(k.fired) == (sagas+sagaProbeShare-1)/sagaProbeShare && time.Since(began) > least
-		latest, err = k.latest, errors.Join(err, k.err)
-		k.mu.Unlock()
-	}
+	err = k.await(ctx, func() bool {
+		latest = k.latest
+		return len(k.opened) == sagas && len(k.fired) == (sagas+sagaProbeShare-1)/sagaProbeShare && time.Since(began) > least
+	})
 	return latest, err
 }
 
+// await asks isDone under the keeper's lock.
+func (k *sagaKeeper) await(ctx context.Context, isDone func() bool) (err error) {
+	ctx, cancel := context.WithTimeout(ctx, 2*patience)
+	defer cancel()
+	for done := false; !done && err == nil; {
+		err = pause(ctx, pollInterval)
+		k.mu.Lock()
+		done, err = isDone(), errors.Join(err, k.err)
+		k.mu.Unlock()
+	}
+	return err
+}
+
 // measureOpenSagas runs once, since it compares nothing.
-func measureOpenSagas(ctx context.Context, a *arena, o options) (_ []row, err error) {
+func measureOpenSagas(ctx context.Context, s *site, o options) ([]row, error) {
 	sagas := o.scaled(openSagas)
-	source, err := a.fillForFunction(ctx, sagas, sagas, partitions)
+	source, err := s.newSagaSource(ctx, sagas, sagas)
 	if err != nil {
 		return nil, err
 	}
-	defer func() { err = errors.Join(err, source.remove(ctx)) }()
-	out, err := createTopic(ctx, source.brokers, a.newName())
-	if err != nil {
-		return nil, err
-	}
-	keeper := &sagaKeeper{opened: map[string]bool{}, fired: map[string]bool{}}
+	keeper := newSagaKeeper()
 	function := httptest.NewServer(keeper)
 	defer function.Close()
-	j, err := a.startSagas(ctx, source, out, function.URL, 500)
+	j, err := s.startSagas(ctx, source, s.newTopicName(".saga"), function.URL, sagaBatch)
 	if err != nil {
 		return nil, err
 	}
-	defer func() { err = errors.Join(err, j.stop(ctx)) }()
+	defer j.replica.Stop()
 	_, opening := keeper.observe(ctx, sagas, 0)
 	before, holding := keeper.observe(ctx, sagas, 2*sagaProbePeriod)
-	firstPeak, firstErr := j.peakMemory()
+	first, firstErr := j.timingSince(time.Now())
 	if err := errors.Join(opening, holding, firstErr); err != nil {
 		return nil, j.explain(err)
 	}
@@ -225,19 +216,19 @@ func measureOpenSagas(ctx context.Context, a *arena, o options) (_ []row, err er
 	j.processes[0].Kill()
 	restarting := j.processes[0].Restart()
 	_, resuming := keeper.observe(ctx, sagas, 0)
-	takeover := time.Since(killed)
+	takeover, takeoverErr := j.timingSince(killed)
 	after, holding := keeper.observe(ctx, sagas, 2*sagaProbePeriod)
 	secondPeak, secondErr := j.peakMemory()
-	if err := errors.Join(restarting, resuming, holding, secondErr); err != nil {
+	if err := errors.Join(restarting, resuming, takeoverErr, holding, secondErr); err != nil {
 		return nil, j.explain(err)
 	}
-	name, peak, latest := fmt.Sprintf("%d open sagas of 200 B, each with a timer", sagas), max(firstPeak, secondPeak), max(before, after)
-	figure := func(what, ours, goal string, met bool) row {
-		return row{name + ": " + what, "-", ours, "-", ours, goal, met, 0, 0}
-	}
+	name, peak, latest := fmt.Sprintf("%d open sagas of 200 B, each with a timer: ", sagas), max(first.peak, secondPeak), max(before, after)
+	memory, delay := fmt.Sprintf("%d MB", peak/1e6), latest.Round(time.Millisecond).String()
+	resumed := timeRow(name+"takeover after a kill", []timing{takeover})
+	resumed.goal, resumed.met, resumed.micros = "30 s", takeover.took <= 30*time.Second, microsEach([]timing{takeover}, sagas)
 	return []row{
-		figure("peak memory", fmt.Sprintf("%d MB", peak/1e6), "under 1 GB", peak < 1e9),
-		figure("takeover after a kill", takeover.Round(100*time.Millisecond).String(), "30 s", takeover <= 30*time.Second),
-		figure("latest timer", latest.Round(time.Millisecond).String(), "1 s", latest <= time.Second),
+		{job: name + "peak memory", ours: memory, result: memory, goal: "under 1 GB", met: peak < 1e9, micros: microsEach([]timing{first}, sagas), megabytes: peak / 1e6},
+		resumed,
+		{job: name + "latest timer", ours: delay, result: delay, goal: "1 s", met: latest <= time.Second},
 	}, nil
 }
