@@ -10,11 +10,8 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
-	"github.com/twmb/franz-go/pkg/kadm"
-	"github.com/twmb/franz-go/pkg/kgo"
 
 	connectapi "sluice/app/internal/api/connect"
-	"sluice/app/internal/assemble"
 	"sluice/app/internal/config"
 	"sluice/app/internal/connect"
 	"sluice/app/internal/pipeline"
@@ -106,7 +103,11 @@ func startConnect(ctx context.Context, a *app) (func(), error) {
 	env := a.pipelines.Env()
 	options := connectapi.Options{
 		Worker: worker, Pipelines: a.pipelines, Operator: a.server.Operator(), IsAdmin: a.server.HasToken, Version: buildVersion(), LogLevel: &logLevel,
-		ClusterID: func(ctx context.Context) (string, error) { return clusterID(ctx, env, worker.PubSub) },
+		ClusterID: func(ctx context.Context) (string, error) {
+			ctx, cancel := context.WithTimeout(ctx, 2*time.Second)
+			defer cancel()
+			return env.ClusterID(ctx, worker.PubSub)
+		},
 	}
 	if worker.PubSub, err = onlyComponent(env.Resources, "pubsub", a.flags.pubsub); err == nil {
 		worker.State, options.Documents, err = a.restDocuments(ctx)
@@ -139,20 +140,4 @@ func inBackground(ctx context.Context, do func(context.Context)) (stop func()) {
 		cancel()
 		running.Wait()
 	}
-}
-
-func clusterID(ctx context.Context, env assemble.Env, component string) (string, error) {
-	ctx, cancel := context.WithTimeout(ctx, 2*time.Second)
-	defer cancel()
-	settings, err := env.KafkaSettings(ctx, component)
-	if err != nil {
-		return "", err
-	}
-	client, err := kgo.NewClient(settings.Options()...)
-	if err != nil {
-		return "", err
-	}
-	defer client.Close()
-	metadata, err := kadm.NewClient(client).BrokerMetadata(ctx)
-	return metadata.Cluster, err
 }

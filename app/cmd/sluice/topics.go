@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"maps"
 	"slices"
 	"strconv"
 	"strings"
@@ -56,9 +55,8 @@ type topicChange struct {
 
 func (f *topicFlags) register(cmd *cobra.Command) *cobra.Command {
 	f.resourceFlags.register(cmd)
-	f.output = "text"
 	cmd.Flags().StringVar(&f.component, "component", "", "`name` of the Kafka pubsub Component whose brokers are meant; by default the only one")
-	cmd.Flags().VarP(&f.output, "output", "o", "text or json")
+	registerOutput(cmd, &f.output)
 	return cmd
 }
 
@@ -88,20 +86,16 @@ func (f *topicFlags) connect(ctx context.Context, use func(context.Context, topi
 	}
 	env := assemble.Env{Resources: resources, Runtime: dapr.NewEmbedded(resources, f.appID, slog.Default())}
 	defer env.Runtime.Close()
-	settings, err := env.KafkaSettings(ctx, component)
-	if err != nil {
-		return err
-	}
-	stores, err := env.StateTopics(ctx)
-	if err != nil {
-		return err
-	}
-	client, err := kgo.NewClient(append(settings.Options(), kgo.RequestRetries(3))...)
+	client, err := env.KafkaAdmin(ctx, component, kgo.RequestRetries(3))
 	if err != nil {
 		return err
 	}
 	defer client.Close()
-	return use(ctx, topicAdmin{kadm.NewClient(client), slices.Concat(slices.Collect(maps.Values(stores))...)})
+	stateTopics, err := env.StateTopics(ctx)
+	if err != nil {
+		return err
+	}
+	return use(ctx, topicAdmin{client, stateTopics})
 }
 
 func (f *topicFlags) print(cmd *cobra.Command, topics any, rows [][]string) error {

@@ -4,32 +4,37 @@ package assemble
 import (
 	"context"
 	"fmt"
-	"log/slog"
 
 	"sluice/app/internal/config"
-	"sluice/app/internal/dapr"
 	"sluice/app/internal/pipeline"
-	"sluice/app/internal/sink/pubsub"
-	"sluice/app/internal/source/rabbitmq"
+	"sluice/app/internal/source/kafka"
+	"sluice/components/commit"
 )
 
-// Env is what a pipeline is built in.
-type Env struct {
-	Runtime dapr.Runtime
-	// Resources hold the Components whose settings a source or format borrows.
-	Resources *config.Resources
-	AppID     string
-	// Replica names this process among those of its app.
-	Replica string
-	Budget  *pipeline.Budget
-	Log     *slog.Logger
-}
+// wire gives the first stage its source or its sink.
+type wire func(*Assembly, context.Context, *pipeline.Pipeline) error
+
+// sources and sinks have a line for each field of config.Source and config.Sink, by its key.
+var (
+	sources = map[string]wire{
+		"rabbitmq": (*Assembly).fromRabbitMQ,
+		"kafka":    (*Assembly).fromKafka,
+		"http":     (*Assembly).fromHTTP,
+	}
+	sinks = map[string]wire{
+		"pubsub":   (*Assembly).toPubSub,
+		"mongodb":  (*Assembly).toMongoDB,
+		"rabbitmq": (*Assembly).toRabbitMQ,
+		"function": (*Assembly).toFunction,
+		"bus":      (*Assembly).toBus,
+	}
+)
 
 // Assembly is a Pipeline that is ready to run. Building one connects to nothing.
 type Assembly struct {
 	Settings *config.Pipeline
 	Env      Env
-	// Stages are the loops. The first reads the Pipeline's source; only a saga has a second.
+	// Stages are the loops. The first reads the Pipeline's source; a saga or a bus has a second.
 	Stages    []*pipeline.Pipeline
 	Guarantee string
 	// Documents are those of the Pipeline's state store.
@@ -38,6 +43,7 @@ type Assembly struct {
 	Checks []func(context.Context) error
 
 	transactional bool
+	store         pipeline.Store
 	closers       []func()
 }
 
@@ -57,63 +63,62 @@ func Build(ctx context.Context, settings *config.Pipeline, env Env) (_ *Assembly
 }
 
 func (a *Assembly) build(ctx context.Context) (err error) {
+	if a.store, err = a.Env.Runtime.Store(ctx, a.Settings, a.transactional); err != nil {
+		return err
+	}
+	if a.Documents, err = a.Env.Runtime.Documents(ctx, a.Settings.State.Component); err != nil {
+		return err
+	}
+	first := a.addStage()
+	if err := sources[a.Settings.Source.Kind()](a, ctx, first); err != nil {
+		return err
+	}
+	a.onClose(first.Source.Close)
+	if err := a.wireTransforms(ctx, first); err != nil {
+		return err
+	}
+	a.wireRebus(first)
+	return sinks[a.Settings.Sink.Kind()](a, ctx, first)
+}
+
+// addStage gives a loop that lacks only its source and its sink.
+func (a *Assembly) addStage() *pipeline.Pipeline {
 	settings := a.Settings
 	p := &pipeline.Pipeline{
-		Name: settings.Name, Budget: a.Env.Budget, Log: a.Env.Log,
+		Name: settings.Name, Store: a.store, Budget: a.Env.Budget, Log: a.Env.Log,
 		ContinueAtGap: settings.OnGap == "continue", SkipBadRecords: settings.OnBadRecord == "skip",
 		CommitPeriod: settings.CommitPeriod, PartitionRetry: settings.PartitionRetry,
 	}
-	a.Stages = []*pipeline.Pipeline{p}
-	if p.Store, err = a.Env.Runtime.Store(ctx, settings, a.transactional); err != nil {
-		return err
-	}
-	if a.Documents, err = a.Env.Runtime.Documents(ctx, settings.State.Component); err != nil {
-		return err
-	}
 	if settings.DeadLetter != nil {
-		p.NewDeadLetter = func(s *pipeline.Session) pipeline.Sink {
-			return pubsub.NewDeadLetter(settings.Name, settings.DeadLetter, s.Topics)
-		}
+		p.NewDeadLetter = a.newDeadLetter
 	}
-	if p.Source, err = a.source(ctx); err != nil {
+	a.Stages = append(a.Stages, p)
+	return p
+}
+
+// addRelay adds a stage that reads a topic to which the first one writes. Each session of the first
+// must call prepare, which creates the topic, and refuses one that has another number of lanes.
+func (a *Assembly) addRelay(ctx context.Context, topic commit.Topic, lanes int, options kafka.Options) (_ *pipeline.Pipeline, prepare func(context.Context) error, _ error) {
+	options.FixedPartitions = int32(lanes)
+	source, err := a.KafkaSource(ctx, &config.Kafka{Component: topic.Component, Topics: []string{a.inKafka(topic)}, Lanes: lanes}, options)
+	if err != nil {
+		return nil, nil, err
+	}
+	a.onClose(source.Close)
+	p := a.addStage()
+	p.Source = source
+	return p, func(ctx context.Context) error {
+		_, err := source.Lanes(ctx)
 		return err
-	}
-	a.onClose(p.Source.Close)
-	if err := a.wireTransforms(ctx, p); err != nil {
-		return err
-	}
-	a.wireRebus(p)
-	return a.wireSink(ctx, p)
+	}, nil
 }
 
 // group is the name under which replicas share the pipeline's lanes.
 func (a *Assembly) group() string { return a.Env.AppID + "." + a.Settings.Name }
 
-func (a *Assembly) source(ctx context.Context) (pipeline.Source, error) {
-	switch source := a.Settings.Source; {
-	case source.Kafka != nil:
-		return a.kafkaSource(ctx, source.Kafka)
-	case source.HTTP != nil:
-		return a.httpSource(source.HTTP)
-	default:
-		return rabbitmq.New(source.RabbitMQ, a.group(), a.Env.Log), nil
-	}
-}
-
-func (a *Assembly) wireSink(ctx context.Context, p *pipeline.Pipeline) error {
-	switch sink := a.Settings.Sink; {
-	case sink.MongoDB != nil:
-		return a.wireMongoDB(ctx, p, sink.MongoDB)
-	case sink.Function != nil:
-		return a.wireFunction(ctx, p, sink.Function)
-	case sink.Bus != nil:
-		return a.wireBus(ctx, p, sink.Bus)
-	case sink.RabbitMQ != nil:
-		return a.wireRabbitMQ(ctx, p, sink.RabbitMQ)
-	default:
-		a.wirePubSub(p, sink.PubSub)
-		return nil
-	}
+// inKafka is a topic's name as the brokers know it.
+func (a *Assembly) inKafka(topic commit.Topic) string {
+	return a.Env.Resources.TopicPrefix(topic.Component) + topic.Name
 }
 
 func (a *Assembly) onClose(do func()) { a.closers = append(a.closers, do) }

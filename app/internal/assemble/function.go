@@ -5,7 +5,6 @@ import (
 	"context"
 	"fmt"
 	"net/url"
-	"os"
 
 	"sluice/app/internal/config"
 	"sluice/app/internal/dapr"
@@ -17,10 +16,11 @@ import (
 	"sluice/components/commit"
 )
 
-func (a *Assembly) wireFunction(ctx context.Context, p *pipeline.Pipeline, settings *config.Function) (err error) {
+func (a *Assembly) toFunction(ctx context.Context, p *pipeline.Pipeline) (err error) {
+	settings := a.Settings.Sink.Function
 	options := function.Options{Invocation: dapr.Invocation, Effects: effect.Settings{
 		Source: a.eventSource(), Output: settings.Output, ReadsRebus: a.Settings.ReadsRebus(),
-		Sagas: settings.Saga != nil, Fleeting: a.Settings.Source.HTTP != nil && settings.Saga == nil,
+		Sagas: settings.Saga != nil, Fleeting: !a.Settings.Source.KeepsLog() && settings.Saga == nil,
 	}}
 	if options.Effects.Reserved, err = a.reservedTopics(ctx, settings); err != nil {
 		return err
@@ -58,11 +58,8 @@ func (a *Assembly) reservedTopics(ctx context.Context, settings *config.Function
 	if settings.Saga != nil {
 		reserved = append(reserved, a.sagaTopic(settings.Saga))
 	}
-	stores, err := a.Env.StateTopics(ctx)
-	for _, topics := range stores {
-		reserved = append(reserved, topics...)
-	}
-	return reserved, err
+	state, err := a.Env.StateTopics(ctx)
+	return append(reserved, state...), err
 }
 
 func (a *Assembly) sagaTopic(settings *config.Saga) string {
@@ -72,33 +69,24 @@ func (a *Assembly) sagaTopic(settings *config.Saga) string {
 // wireSaga has the first stage sort events into the saga's topic, and adds a second that calls the function.
 func (a *Assembly) wireSaga(ctx context.Context, first *pipeline.Pipeline, settings *config.Function, f *function.Function) error {
 	topic := commit.Topic{Component: settings.Output.Component, Name: a.sagaTopic(settings.Saga)}
-	inKafka := topic.Name
-	if component := a.Env.Resources.Component(topic.Component); component != nil && component.NamespaceScoped() {
-		inKafka = os.Getenv("NAMESPACE") + inKafka
-	}
+	inKafka := a.inKafka(topic)
 	if source := a.Settings.Source.Kafka; source != nil && source.Matcher()(inKafka) {
 		return fmt.Errorf("the source reads topic %q, through which the saga's messages pass, so the pipeline would feed itself; narrow the source, or set saga.topic", inKafka)
 	}
 	options := a.StageOptions(saga.Stage)
-	options.FixedPartitions, options.Events = int32(settings.Saga.Lanes), true
-	sorted, err := a.KafkaSource(ctx, &config.Kafka{Component: topic.Component, Topics: []string{inKafka}, Lanes: settings.Saga.Lanes}, options)
+	options.Events = true
+	second, prepare, err := a.addRelay(ctx, topic, settings.Saga.Lanes, options)
 	if err != nil {
 		return err
 	}
-	a.onClose(sorted.Close)
+	second.NewWorker = f.NewWorker
 	first.NewSink = func(ctx context.Context, s *pipeline.Session) (pipeline.Sink, error) {
-		// This creates the topic, and keeps a changed saga.lanes from placing a single event.
-		if _, err := sorted.Lanes(ctx); err != nil {
+		if err := prepare(ctx); err != nil {
 			return nil, err
 		}
 		sorter := saga.NewSorter(settings.Saga, f.NewEncoder(), s.Topics.Add(topic))
 		sorter.ReadsRebus = a.Settings.ReadsRebus()
 		return sorter, nil
 	}
-	a.Stages = append(a.Stages, &pipeline.Pipeline{
-		Name: first.Name, Source: sorted, NewWorker: f.NewWorker, NewDeadLetter: first.NewDeadLetter, Store: first.Store,
-		Budget: first.Budget, Log: first.Log, SkipBadRecords: first.SkipBadRecords, ContinueAtGap: first.ContinueAtGap,
-		CommitPeriod: first.CommitPeriod, PartitionRetry: first.PartitionRetry,
-	})
 	return nil
 }

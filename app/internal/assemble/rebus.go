@@ -6,25 +6,19 @@ import (
 	"sluice/app/internal/format/rebus"
 	"sluice/app/internal/pipeline"
 	"sluice/app/internal/record"
-	"sluice/app/internal/sink/pubsub"
 )
 
 // wireRebus has a source's Rebus messages read before any transform sees them.
 func (a *Assembly) wireRebus(p *pipeline.Pipeline) {
-	settings, newChain := a.Settings, p.NewTransform
-	if !settings.ReadsRebus() {
+	if !a.Settings.ReadsRebus() {
 		return
 	}
+	newChain := p.NewTransform
 	p.NewTransform = func() pipeline.Transform {
 		if newChain == nil {
 			return rebus.NewReader(a.Env.Log)
 		}
 		return readThenTransform{rebus.NewReader(a.Env.Log), newChain()}
-	}
-	if settings.DeadLetter != nil {
-		p.NewDeadLetter = func(s *pipeline.Session) pipeline.Sink {
-			return pubsub.NewErrorQueue(pubsub.NewDeadLetter(settings.Name, settings.DeadLetter, s.Topics), settings.Source.Kafka)
-		}
 	}
 }
 

@@ -2,6 +2,7 @@ package config
 
 import (
 	"context"
+	"os"
 	"slices"
 	"strconv"
 	"strings"
@@ -157,4 +158,12 @@ func (c *Component) NamespaceScoped() bool {
 
 func (c *Component) inScope() bool {
 	return len(c.resource.Scopes) == 0 || slices.Contains(c.resource.Scopes, c.appID)
+}
+
+// TopicPrefix is what daprd puts before the topics of a Component, which need not be in the folder.
+func (r *Resources) TopicPrefix(component string) string {
+	if c := r.Component(component); c != nil && c.NamespaceScoped() {
+		return os.Getenv("NAMESPACE")
+	}
+	return ""
 }

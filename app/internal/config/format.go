@@ -3,6 +3,7 @@ package config
 import (
 	"errors"
 	"fmt"
+	"reflect"
 	"slices"
 	"strings"
 	"unicode/utf8"
@@ -63,17 +64,16 @@ func (f *Format) SchemaText() (string, error) {
 // formats gives the format settings of the source and the sink, by their paths. One that is not given is nil.
 func (p *Pipeline) formats() map[string]*Format {
 	all := map[string]*Format{}
-	if source := p.Source.Kafka; source != nil {
-		all["source.kafka.keyFormat"], all["source.kafka.valueFormat"] = source.KeyFormat, source.ValueFormat
-	}
-	if source := p.Source.RabbitMQ; source != nil {
-		all["source.rabbitmq.valueFormat"] = source.ValueFormat
-	}
-	if sink := p.Sink.PubSub; sink != nil {
-		all["sink.pubsub.keyFormat"], all["sink.pubsub.valueFormat"] = sink.KeyFormat, sink.ValueFormat
-	}
-	if sink := p.Sink.RabbitMQ; sink != nil {
-		all["sink.rabbitmq.keyFormat"], all["sink.rabbitmq.valueFormat"] = sink.KeyFormat, sink.ValueFormat
+	for end, holder := range map[string]any{"source": &p.Source, "sink": &p.Sink} {
+		kind, settings := chosen[part](holder)
+		if settings == nil {
+			continue
+		}
+		for field, value := range reflect.ValueOf(settings).Elem().Fields() {
+			if field.Type == reflect.TypeFor[*Format]() {
+				all[end+"."+kind+"."+field.Tag.Get("key")] = value.Interface().(*Format)
+			}
+		}
 	}
 	return all
 }

@@ -19,7 +19,7 @@ var transactionalTypes = map[string]string{"pubsub": kafkaconf.PubSubType, "stat
 // GuaranteeIf names the guarantee for a result of Plan.
 func (p *Pipeline) GuaranteeIf(transactional bool) string {
 	// A sender that gets no answer sends again.
-	if p.Source.HTTP != nil {
+	if !p.Source.KeepsLog() {
 		return AtLeastOnce
 	}
 	return p.Sink.part().guarantee(transactional)

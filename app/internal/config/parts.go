@@ -1,8 +1,18 @@
 package config
 
+import "reflect"
+
 // part is the settings of a source or a sink. In the methods of a part, s is the section spec.
 type part interface {
 	uses() []use
+}
+
+type sourcePart interface {
+	part
+	// keepsLog says that a record can be read again, at its offset.
+	keepsLog() bool
+	// eachName visits the listed names that $source stands for, each with its key under spec.
+	eachName(visit func(key, name string))
 }
 
 type sinkPart interface {
@@ -18,6 +28,9 @@ type linker interface{ link(s section, p *Pipeline) }
 type planner interface {
 	plan(s section, p *Pipeline, transactional bool)
 }
+
+// routable is a sink whose destination is a setting that may hold $source.
+type routable interface{ target() (key, template string) }
 
 // use is a place where a Pipeline names a Component.
 type use struct {
@@ -36,32 +49,53 @@ const (
 	deadLetterKey = "deadLetter"
 )
 
-func (s *Source) part() part {
-	switch {
-	case s.RabbitMQ != nil:
-		return s.RabbitMQ
-	case s.Kafka != nil:
-		return s.Kafka
-	case s.HTTP != nil:
-		return s.HTTP
+// chosen gives the field that is set in a Source or Sink, and its key.
+func chosen[Part part](holder any) (kind string, settings Part) {
+	for field, value := range reflect.ValueOf(holder).Elem().Fields() {
+		if !value.IsNil() {
+			return field.Tag.Get("key"), value.Interface().(Part)
+		}
 	}
-	return nil
+	return "", settings
+}
+
+func (s *Source) part() sourcePart {
+	_, settings := chosen[sourcePart](s)
+	return settings
 }
 
 func (s *Sink) part() sinkPart {
-	switch {
-	case s.PubSub != nil:
-		return s.PubSub
-	case s.MongoDB != nil:
-		return s.MongoDB
-	case s.Function != nil:
-		return s.Function
-	case s.Bus != nil:
-		return s.Bus
-	case s.RabbitMQ != nil:
-		return s.RabbitMQ
+	_, settings := chosen[sinkPart](s)
+	return settings
+}
+
+// Kind is the source's key, such as kafka.
+func (s *Source) Kind() string {
+	kind, _ := chosen[sourcePart](s)
+	return kind
+}
+
+// Kind is the sink's key, such as mongodb.
+func (s *Sink) Kind() string {
+	kind, _ := chosen[sinkPart](s)
+	return kind
+}
+
+// KeepsLog reports whether records can be read again. If not, their senders wait for an answer.
+func (s *Source) KeepsLog() bool { return s.part() == nil || s.part().keepsLog() }
+
+// Names gives the listed streams, super streams or topics that $source stands for.
+func (s *Source) Names() (names []string) {
+	s.part().eachName(func(_, name string) { names = append(names, name) })
+	return names
+}
+
+// Target gives the key and the value of the setting that names the sink's destination, if it has one.
+func (s *Sink) Target() (key, template string) {
+	if sink, ok := s.part().(routable); ok {
+		return sink.target()
 	}
-	return nil
+	return "", ""
 }
 
 // parts gives the source and the sink, or fewer while the Pipeline has mistakes.

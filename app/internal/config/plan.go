@@ -68,21 +68,13 @@ func (p *Pipeline) checkKafkaTopic(s section, u use) {
 
 // eachSource visits the known names that $source stands for.
 func (p *Pipeline) eachSource(s section, visit func(key, name string)) {
-	if kafka := p.Source.Kafka; kafka != nil {
-		for i, name := range kafka.Topics {
-			if key := index(kafkaSourceKey+".topics", i); s.known(key) {
+	if source := p.Source.part(); source != nil {
+		source.eachName(func(key, name string) {
+			if s.known(key) {
 				visit(key, name)
 			}
-		}
+		})
 	}
-	if p.Source.RabbitMQ == nil {
-		return
-	}
-	p.Source.RabbitMQ.eachStream(func(key, name string) {
-		if key = "source.rabbitmq." + key; s.known(key) {
-			visit(key, name)
-		}
-	})
 }
 
 func (p *Pipeline) checkDeadLetter(s section) {

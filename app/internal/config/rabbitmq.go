@@ -124,6 +124,12 @@ func (r *RabbitMQ) validateStreams(s section) {
 	})
 }
 
+func (*RabbitMQ) keepsLog() bool { return true }
+
+func (r *RabbitMQ) eachName(visit func(key, name string)) {
+	r.eachStream(func(key, name string) { visit("source.rabbitmq."+key, name) })
+}
+
 // eachStream visits the streams and super streams, each with its key, such as streams[0].
 func (r *RabbitMQ) eachStream(visit func(key, name string)) {
 	for i, name := range r.Streams {

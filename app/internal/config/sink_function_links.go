@@ -67,7 +67,7 @@ func (f *Function) link(s section, p *Pipeline) {
 	if f.Output != nil {
 		f.Output.link(s, outputKey, p.Source.Kafka)
 	}
-	if len(f.Redeliver) > 0 && p.Source.HTTP != nil && f.Saga == nil {
+	if len(f.Redeliver) > 0 && !p.Source.KeepsLog() && f.Saga == nil {
 		s.fail(functionKey+".redeliver", "an HTTP source has no partition that would keep the event when this replica is gone; publish to a topic, and call the function from there")
 	}
 	for i, eventType := range f.Subscribe {

@@ -33,6 +33,8 @@ func (*MongoDB) uses() []use { return nil }
 // guarantee holds with any state store, because a replay leaves the documents that one run would.
 func (*MongoDB) guarantee(bool) string { return ExactlyOnce }
 
+func (m *MongoDB) target() (key, template string) { return "sink.mongodb.collection", m.Collection }
+
 // CollectionFor gives the collection of the records from a stream, super stream or topic.
 func (m *MongoDB) CollectionFor(source string) string {
 	if collection, listed := m.Collections[source]; listed {

@@ -33,6 +33,8 @@ func (p *PubSub) uses() []use {
 	return []use{{key: sinkKey, name: p.Component, category: "pubsub", topic: p.Topic, create: p.CreateTopic}}
 }
 
+func (p *PubSub) target() (key, template string) { return sinkKey + ".topic", p.Topic }
+
 func (*PubSub) guarantee(transactional bool) string {
 	if transactional {
 		return ExactlyOnce

@@ -49,6 +49,10 @@ func (r *RabbitMQSink) targetKey() string {
 	return "stream"
 }
 
+func (r *RabbitMQSink) target() (key, template string) {
+	return "sink.rabbitmq." + r.targetKey(), cmp.Or(r.SuperStream, r.Stream)
+}
+
 func (r *RabbitMQSink) validate(s section) {
 	r.validateBroker(s)
 	switch stream, super := s.given("stream"), s.given("superStream"); {

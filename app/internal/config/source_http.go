@@ -14,7 +14,9 @@ type HTTP struct {
 	MaxBodyBytes int    `key:"maxBodyBytes" range:"1024..33554432" default:"4194304" doc:"A larger request is refused with status 413."`
 }
 
-func (*HTTP) uses() []use { return nil }
+func (*HTTP) uses() []use                     { return nil }
+func (*HTTP) keepsLog() bool                  { return false }
+func (*HTTP) eachName(func(key, name string)) {}
 
 var (
 	// ownRoutes are the first segments of the paths that sluice serves, or that daprd asks an app for.

@@ -42,6 +42,14 @@ func (k *Kafka) uses() []use {
 	return []use{{key: kafkaSourceKey, name: k.Component, category: "pubsub", borrowed: true}}
 }
 
+func (*Kafka) keepsLog() bool { return true }
+
+func (k *Kafka) eachName(visit func(key, name string)) {
+	for i, name := range k.Topics {
+		visit(index(kafkaSourceKey+".topics", i), name)
+	}
+}
+
 func (k *Kafka) validate(s section) {
 	if s.given("pattern") && s.given("topics") {
 		s.failAnyway("pattern", "given together with topics; keep one of the two")

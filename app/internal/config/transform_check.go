@@ -178,21 +178,6 @@ func (r *Route) validate(s section) {
 	})
 }
 
-// Target gives the setting that names where the sink puts a record, and its value, which may hold $source.
-func (s *Sink) Target() (key, template string) {
-	switch {
-	case s.PubSub != nil:
-		return "sink.pubsub.topic", s.PubSub.Topic
-	case s.MongoDB != nil:
-		return "sink.mongodb.collection", s.MongoDB.Collection
-	case s.RabbitMQ != nil && s.RabbitMQ.SuperStream != "":
-		return "sink.rabbitmq.superStream", s.RabbitMQ.SuperStream
-	case s.RabbitMQ != nil:
-		return "sink.rabbitmq.stream", s.RabbitMQ.Stream
-	}
-	return "", ""
-}
-
 // checkTransforms refuses a route that would have no effect.
 func (p *Pipeline) checkTransforms(s section) {
 	key, template := p.Sink.Target()

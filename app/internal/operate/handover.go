@@ -119,7 +119,7 @@ func (o *Operator) findAtRest(ctx context.Context, name string) (*supervisor.Pip
 	if err != nil {
 		return nil, err
 	}
-	if p.Settings.Source.HTTP != nil {
+	if !p.Settings.Source.KeepsLog() {
 		return nil, noLog(p)
 	}
 	controls, err := p.Controls(ctx)

@@ -10,7 +10,6 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
-	"github.com/twmb/franz-go/pkg/kgo"
 
 	"sluice/app/internal/config"
 	"sluice/app/internal/record"
@@ -31,17 +30,13 @@ type consumerGroup struct {
 
 func openGroup(ctx context.Context, p *supervisor.Pipeline, name string) (*consumerGroup, error) {
 	source := p.Settings.Source.Kafka
-	settings, err := p.Env.KafkaSettings(ctx, source.Component)
+	admin, err := p.Env.KafkaAdmin(ctx, source.Component)
 	if err != nil {
 		return nil, err
 	}
-	client, err := kgo.NewClient(settings.Options()...)
-	if err != nil {
-		return nil, err
-	}
-	g := &consumerGroup{admin: kadm.NewClient(client), name: name}
+	g := &consumerGroup{admin: admin, name: name}
 	if err := g.checkMembers(ctx, !p.Dormant() && name == cmp.Or(source.Group, p.StageOptions("").Group)); err != nil {
-		client.Close()
+		admin.Close()
 		return nil, err
 	}
 	return g, nil

@@ -17,7 +17,7 @@ func (s PauseNew) Apply(ctx context.Context, origin string, definitions []superv
 	held := slices.Clone(definitions)
 	for i, d := range held {
 		p := s.Pipeline(d.Settings.Name)
-		held[i].Dormant = d.Settings.Source.HTTP == nil && (p == nil || p.Dormant())
+		held[i].Dormant = d.Settings.Source.KeepsLog() && (p == nil || p.Dormant())
 	}
 	if err := s.Supervisor.Apply(ctx, origin, held); err != nil {
 		return err

@@ -50,7 +50,7 @@ func (o *Operator) Preview(ctx context.Context, trial Trial) (Outcomes, error) {
 	r, err := newRehearsal(rehearsing, p, count)
 	switch {
 	case err != nil:
-	case len(trial.Samples) == 0 && p.Settings.Source.HTTP != nil:
+	case len(trial.Samples) == 0 && !p.Settings.Source.KeepsLog():
 		err = noLog(p)
 	case len(trial.Samples) == 0:
 		err = o.eachSpan(ctx, p, p.Stages[:1], trial.Look, func(s *span) (bool, error) {

@@ -100,7 +100,7 @@ func (r *restorer) restore(ctx context.Context, rec *record.Record) (bool, error
 
 // refetch replaces rec with the source's own, if the source still holds it.
 func (r *restorer) refetch(ctx context.Context, rec *record.Record) (found bool, err error) {
-	if r.settings.Source.HTTP != nil || rec.Origin.Partition == "" {
+	if !r.settings.Source.KeepsLog() || rec.Origin.Partition == "" {
 		return false, nil
 	}
 	at := place{Target: pipeline.Target{Offset: rec.Offset}}

@@ -34,7 +34,7 @@ func (o *Operator) Replay(ctx context.Context, ask Replay, report func(Progress)
 	if err != nil {
 		return err
 	}
-	if p.Settings.Source.HTTP != nil {
+	if !p.Settings.Source.KeepsLog() {
 		return noLog(p)
 	}
 	from, fromErr := parsePlace("from", ask.From)

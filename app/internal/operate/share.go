@@ -197,7 +197,7 @@ func (now posting) amend(old []byte, before posting, replica string, known func(
 
 // logStages leaves out an HTTP source, whose lanes each replica has for itself.
 func logStages(p *supervisor.Pipeline) []*pipeline.Pipeline {
-	if p.Settings.Source.HTTP != nil {
+	if !p.Settings.Source.KeepsLog() {
 		return p.Stages[1:]
 	}
 	return p.Stages

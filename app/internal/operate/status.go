@@ -69,32 +69,11 @@ func (o *Operator) statusOf(ctx context.Context, all []*supervisor.Pipeline) Sta
 
 func describe(p *supervisor.Pipeline) Pipeline {
 	about := Pipeline{Name: p.Settings.Name, Origin: p.Origin, Guarantee: p.Guarantee, Dormant: p.Dormant(), Partitions: []Partition{}}
-	about.Source, about.Sink = kindsOf(p.Settings)
+	about.Source, about.Sink = p.Settings.Source.Kind(), p.Settings.Sink.Kind()
 	if dead := p.Settings.DeadLetter; dead != nil {
 		about.DeadLetter = dead.Topic
 	}
 	return about
-}
-
-func kindsOf(settings *config.Pipeline) (source, sink string) {
-	source, sink = "rabbitmq", "pubsub"
-	switch {
-	case settings.Source.Kafka != nil:
-		source = "kafka"
-	case settings.Source.HTTP != nil:
-		source = "http"
-	}
-	switch {
-	case settings.Sink.MongoDB != nil:
-		sink = "mongodb"
-	case settings.Sink.Function != nil:
-		sink = "function"
-	case settings.Sink.Bus != nil:
-		sink = "bus"
-	case settings.Sink.RabbitMQ != nil:
-		sink = "rabbitmq"
-	}
-	return source, sink
 }
 
 // fill joins this replica's view with the other owners' and the brokers'.

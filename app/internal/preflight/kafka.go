@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
 
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -158,9 +157,7 @@ func (k *kafkaChecks) checkState(ctx context.Context, store *cluster) {
 }
 
 func (k *kafkaChecks) topicsOf(output config.Output, sources []string) []string {
-	if component := k.env.Resources.Component(output.Component); component.NamespaceScoped() {
-		output.Topic = os.Getenv("NAMESPACE") + output.Topic
-	}
+	output.Topic = k.env.Resources.TopicPrefix(output.Component) + output.Topic
 	topics := output.Topics(sources)
 	if len(topics) == 0 {
 		k.skip("topic "+output.Topic, "its name is known only when records come")

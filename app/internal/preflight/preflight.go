@@ -137,11 +137,8 @@ func (in *inspection) checkSource(ctx context.Context, source pipeline.Source) [
 
 // sourceNames gives what $source stands for.
 func (in *inspection) sourceNames(partitions []string) (names []string) {
-	switch source := in.settings.Source; {
-	case source.RabbitMQ != nil:
-		names = slices.Concat(source.RabbitMQ.Streams, source.RabbitMQ.SuperStreams)
-	case source.Kafka != nil:
-		names = slices.Clone(source.Kafka.Topics)
+	names = in.settings.Source.Names()
+	if in.settings.Source.Kafka != nil { // whose pattern names none
 		for _, partition := range partitions {
 			topic, _, _ := config.SplitPartition(partition)
 			names = append(names, topic)

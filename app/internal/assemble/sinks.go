@@ -7,14 +7,33 @@ import (
 
 	"sluice/app/internal/config"
 	"sluice/app/internal/pipeline"
+	"sluice/app/internal/sink/mongodb"
+	"sluice/app/internal/sink/pubsub"
 	"sluice/app/internal/sink/rabbitmq"
 	"sluice/app/internal/tlsconfig"
 )
 
-func (a *Assembly) wireRabbitMQ(_ context.Context, p *pipeline.Pipeline, settings *config.RabbitMQSink) error {
-	source := a.Settings.Source
+func (a *Assembly) toPubSub(_ context.Context, p *pipeline.Pipeline) error {
+	source, _ := p.Source.(pubsub.Source)
+	p.NewSink = func(_ context.Context, s *pipeline.Session) (pipeline.Sink, error) {
+		return pubsub.NewSink(a.Settings.Sink.PubSub, s.Topics).From(source), nil
+	}
+	return nil
+}
+
+func (a *Assembly) toMongoDB(_ context.Context, p *pipeline.Pipeline) error {
+	settings := a.Settings.Sink.MongoDB
+	client := mongodb.New(settings, a.group(), func(ctx context.Context) (*tls.Config, error) { return tlsconfig.Load(ctx, settings.TLS) })
+	a.onClose(client.Close)
+	a.Checks = append(a.Checks, client.Check)
+	p.NewSink = func(ctx context.Context, s *pipeline.Session) (pipeline.Sink, error) { return client.NewSink(ctx, s) }
+	return nil
+}
+
+func (a *Assembly) toRabbitMQ(_ context.Context, p *pipeline.Pipeline) error {
+	source, settings := &a.Settings.Source, a.Settings.Sink.RabbitMQ
 	options := &rabbitmq.Options{
-		Settings: settings, Pipeline: a.group(), Replays: source.HTTP == nil, OneStampPerLog: source.Kafka != nil,
+		Settings: settings, Pipeline: a.group(), Replays: source.KeepsLog(), OneStampPerLog: source.Kafka != nil,
 		LoadTLS: func(ctx context.Context) (*tls.Config, error) { return tlsconfig.Load(ctx, settings.TLS) },
 	}
 	if settings.SuperStream != "" || settings.TargetFor("") != settings.Stream {
