@@ -13,6 +13,7 @@ import (
 	"slices"
 	"time"
 
+	"sluice/app/internal/api/rest"
 	"sluice/app/internal/brooklin"
 	"sluice/app/internal/draft"
 )
@@ -84,7 +85,7 @@ func (s *Server) create(r *http.Request) (any, error) {
 func refuseTaken(name string, all map[string]brooklin.Group) error {
 	for _, g := range all {
 		if g.Stream(name) != nil {
-			return failf(http.StatusConflict, "datastream %s already exists; update it, or choose another name", name)
+			return rest.Failf(http.StatusConflict, "datastream %s already exists; update it, or choose another name", name)
 		}
 	}
 	return nil
@@ -98,7 +99,7 @@ func (s *Server) admit(ctx context.Context, a brooklin.Admission, prefix string,
 		return err
 	}
 	if g.Lead().Prefix() != prefix {
-		return failf(http.StatusConflict, "a datastream of the same source was created or deleted meanwhile; try again")
+		return rest.Failf(http.StatusConflict, "a datastream of the same source was created or deleted meanwhile; try again")
 	}
 	if _, _, err = s.check(ctx, *g); err == nil && len(g.Streams) == 1 {
 		g.Lead().Metadata[brooklin.PipelineKey], err = s.pipelineName(ctx, *g)
@@ -146,7 +147,7 @@ func (s *Server) startOrWithdraw(ctx context.Context, it item, name string) erro
 	if err == nil {
 		return nil
 	}
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), requestTimeout)
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), rest.Timeout)
 	defer cancel()
 	return errors.Join(fmt.Errorf("the datastream cannot start: %w", err), s.delete(ctx, name))
 }

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"sync"
 
+	"sluice/app/internal/api/rest"
 	"sluice/app/internal/brooklin"
 	"sluice/app/internal/catalog"
 	"sluice/app/internal/config"
@@ -103,7 +104,7 @@ func (s *Server) find(ctx context.Context, name string) (item, error) {
 }
 
 func notFound(name string) error {
-	return failf(http.StatusNotFound, "there is no datastream %.200q; GET /datastream lists them", name)
+	return rest.Failf(http.StatusNotFound, "there is no datastream %.200q; GET /datastream lists them", name)
 }
 
 // check translates a group, and starts nothing.

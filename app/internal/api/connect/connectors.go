@@ -10,6 +10,7 @@ import (
 	"strings"
 	"unicode"
 
+	"sluice/app/internal/api/rest"
 	"sluice/app/internal/catalog"
 	"sluice/app/internal/config"
 	"sluice/app/internal/connect"
@@ -57,10 +58,12 @@ func (s *Server) items(ctx context.Context) (map[string]catalog.Item[connector],
 	return s.connectors.Sync(ctx)
 }
 
-func notFound(name string) error { return failf(http.StatusNotFound, "Connector %s not found", name) }
+func notFound(name string) error {
+	return rest.Failf(http.StatusNotFound, "Connector %s not found", name)
+}
 
 // read finds the connector that the path names.
-func (s *Server) read(answer func(*http.Request, item) (any, error)) handler {
+func (s *Server) read(answer func(*http.Request, item) (any, error)) rest.Handler {
 	return func(r *http.Request) (any, error) {
 		name := r.PathValue("name")
 		items, err := s.items(r.Context())
@@ -117,17 +120,17 @@ func (s *Server) list(r *http.Request) (any, error) {
 // admit names a config, and refuses it unless it can run.
 func (s *Server) admit(ctx context.Context, name string, c *connector) error {
 	if given, named := c.Config["name"]; named && strings.TrimSpace(given) != name {
-		return failf(http.StatusBadRequest, "Connector name configuration (%s) doesn't match connector name in the URL (%s)", given, name)
+		return rest.Failf(http.StatusBadRequest, "Connector name configuration (%s) doesn't match connector name in the URL (%s)", given, name)
 	}
 	if len(name) > maxNameBytes || strings.ContainsFunc(name, unicode.IsControl) {
-		return failf(http.StatusBadRequest, "A connector's name has at most %d bytes and no control characters", maxNameBytes)
+		return rest.Failf(http.StatusBadRequest, "A connector's name has at most %d bytes and no control characters", maxNameBytes)
 	}
 	c.Config["name"] = name
 	if _, err := connect.ConnectorOf(c.Config); err != nil {
-		return failf(http.StatusBadRequest, "%v", err)
+		return rest.Failf(http.StatusBadRequest, "%v", err)
 	}
 	if other := s.Pipelines.Pipeline(draft.PipelineName(name)); other != nil && other.Origin != s.connectors.Origin(name) {
-		return failf(http.StatusConflict, "The name %s is that of a pipeline from %s; choose another", name, other.Origin)
+		return rest.Failf(http.StatusConflict, "The name %s is that of a pipeline from %s; choose another", name, other.Origin)
 	}
 	_, err := s.define(ctx, name, *c)
 	return err
@@ -146,7 +149,7 @@ func (s *Server) create(r *http.Request) (any, error) {
 	}
 	state := strings.ToUpper(cmp.Or(request.InitialState, running))
 	if !slices.Contains([]string{running, paused, stopped}, state) {
-		return nil, failf(http.StatusBadRequest, "initial_state is one of RUNNING, PAUSED and STOPPED")
+		return nil, rest.Failf(http.StatusBadRequest, "initial_state is one of RUNNING, PAUSED and STOPPED")
 	}
 	config, err := request.Config.Config()
 	if err != nil {
@@ -155,7 +158,7 @@ func (s *Server) create(r *http.Request) (any, error) {
 	name := strings.TrimSpace(string(request.Name))
 	created, err := s.change(r.Context(), name, func(old *connector) (*connector, error) {
 		if old != nil {
-			return nil, failf(http.StatusConflict, "Connector %s already exists", name)
+			return nil, rest.Failf(http.StatusConflict, "Connector %s already exists", name)
 		}
 		// One that is to be paused stays stopped until it is, so that it moves no record.
 		return s.accept(r.Context(), name, config, &connector{Stopped: state != running})

@@ -4,10 +4,11 @@ import (
 	"context"
 	"net/http"
 
+	"sluice/app/internal/api/rest"
 	"sluice/app/internal/pipeline"
 )
 
-func (s *Server) pause(pause bool) handler {
+func (s *Server) pause(pause bool) rest.Handler {
 	return s.read(func(r *http.Request, c item) (any, error) {
 		_, err := s.setPaused(r.Context(), c, pause)
 		return reply{code: http.StatusAccepted}, err

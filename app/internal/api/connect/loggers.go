@@ -4,6 +4,7 @@ import (
 	"log/slog"
 	"maps"
 	"net/http"
+	"sluice/app/internal/api/rest"
 	"strings"
 	"sync"
 	"time"
@@ -47,7 +48,7 @@ func (l *loggers) get(r *http.Request) (any, error) {
 	defer l.mu.Unlock()
 	found, exists := l.byName[r.PathValue("name")]
 	if !exists {
-		return nil, failf(http.StatusNotFound, "Logger %s not found.", r.PathValue("name"))
+		return nil, rest.Failf(http.StatusNotFound, "Logger %s not found.", r.PathValue("name"))
 	}
 	return found, nil
 }
@@ -62,13 +63,13 @@ func (l *loggers) set(r *http.Request) (any, error) {
 	defer l.mu.Unlock()
 	switch _, known := levels[level]; {
 	case level == "":
-		return nil, failf(http.StatusBadRequest, "Desired 'level' parameter was not specified in request.")
+		return nil, rest.Failf(http.StatusBadRequest, "Desired 'level' parameter was not specified in request.")
 	case !known:
-		return nil, failf(http.StatusNotFound, "invalid log level '%s'.", request["level"])
+		return nil, rest.Failf(http.StatusNotFound, "invalid log level '%s'.", request["level"])
 	case name == rootLogger:
 		clear(l.byName)
 	case len(l.byName) >= maxLoggers:
-		return nil, failf(http.StatusBadRequest, "There are %d loggers already; set the level of root, which clears them.", maxLoggers)
+		return nil, rest.Failf(http.StatusBadRequest, "There are %d loggers already; set the level of root, which clears them.", maxLoggers)
 	}
 	l.byName[name] = logger{level, new(time.Now().UnixMilli())}
 	lowest := levels[level]

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"time"
 
+	"sluice/app/internal/api/rest"
 	"sluice/app/internal/config"
 	"sluice/app/internal/connect"
 	"sluice/app/internal/pipeline"
@@ -41,14 +42,14 @@ func storedOffsets(ctx context.Context, stage *pipeline.Pipeline) (record.Offset
 
 func (c item) stage() (*pipeline.Pipeline, error) {
 	if c.Pipeline == nil {
-		return nil, failf(http.StatusBadRequest, "Connector %s cannot run; mend its config first: %v", c.name, c.Failure)
+		return nil, rest.Failf(http.StatusBadRequest, "Connector %s cannot run; mend its config first: %v", c.name, c.Failure)
 	}
 	return c.Pipeline.Stages[0], nil
 }
 
 func (c item) stoppedStage() (*pipeline.Pipeline, error) {
 	if !c.Entry.Stopped {
-		return nil, failf(http.StatusBadRequest, "Connectors must be in the STOPPED state before their offsets can be modified. "+
+		return nil, rest.Failf(http.StatusBadRequest, "Connectors must be in the STOPPED state before their offsets can be modified. "+
 			"This can be done for the specified connector by issuing a 'PUT' request to the '/connectors/%s/stop' endpoint", c.name)
 	}
 	return c.stage()
@@ -69,7 +70,7 @@ func alterOffsets(r *http.Request, c item) (any, error) {
 		return nil, err
 	}
 	if len(request.Offsets) == 0 {
-		return nil, failf(http.StatusBadRequest, "Partitions / offsets need to be provided for an alter offsets request")
+		return nil, rest.Failf(http.StatusBadRequest, "Partitions / offsets need to be provided for an alter offsets request")
 	}
 	stage, err := c.stoppedStage()
 	if err != nil {
@@ -77,7 +78,7 @@ func alterOffsets(r *http.Request, c item) (any, error) {
 	}
 	wanted, err := request.Next(c.kind())
 	if err != nil {
-		return nil, failf(http.StatusBadRequest, "%v", err)
+		return nil, rest.Failf(http.StatusBadRequest, "%v", err)
 	}
 	// Each is tried first, so that a refused request changes none.
 	for _, dry := range []bool{true, false} {

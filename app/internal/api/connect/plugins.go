@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"sluice/app/internal/api/rest"
 	"sluice/app/internal/connect"
 )
 
@@ -59,7 +60,7 @@ func listPlugins(r *http.Request) (any, error) {
 func pluginKeys(r *http.Request) (any, error) {
 	plugin, err := connect.Find(r.PathValue("class"))
 	if err != nil {
-		return nil, failf(http.StatusNotFound, "Unknown plugin %s: %v", r.PathValue("class"), err)
+		return nil, rest.Failf(http.StatusNotFound, "Unknown plugin %s: %v", r.PathValue("class"), err)
 	}
 	all := []definition{}
 	for i, k := range plugin.AllKeys() {
@@ -79,10 +80,10 @@ func (s *Server) validate(r *http.Request) (any, error) {
 	}
 	translation, err := s.Worker.Translate(config, false)
 	if err != nil {
-		return nil, failf(http.StatusBadRequest, "%v", err)
+		return nil, rest.Failf(http.StatusBadRequest, "%v", err)
 	}
 	if named, _ := connect.Find(r.PathValue("class"), connect.Source, connect.Sink); named.Class != translation.Plugin.Class {
-		return nil, failf(http.StatusBadRequest, "Included connector type %s does not match request type %s", config["connector.class"], r.PathValue("class"))
+		return nil, rest.Failf(http.StatusBadRequest, "Included connector type %s does not match request type %s", config["connector.class"], r.PathValue("class"))
 	}
 	if _, err := s.check(r.Context(), translation); err != nil && !errors.As(err, new(*connect.InvalidError)) {
 		return nil, err

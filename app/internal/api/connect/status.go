@@ -10,6 +10,7 @@ import (
 	"strings"
 	"time"
 
+	"sluice/app/internal/api/rest"
 	"sluice/app/internal/connect"
 	"sluice/app/internal/operate"
 	"sluice/app/internal/pipeline"
@@ -97,7 +98,7 @@ func (c item) tasks() []taskID {
 func taskOf(r *http.Request, c item) (int, error) {
 	n, err := strconv.Atoi(r.PathValue("task"))
 	if err != nil || n < 0 || n >= len(c.tasks()) {
-		return 0, failf(http.StatusNotFound, "Unknown task: %s-%s", c.name, r.PathValue("task"))
+		return 0, rest.Failf(http.StatusNotFound, "Unknown task: %s-%s", c.name, r.PathValue("task"))
 	}
 	return n, nil
 }
