@@ -19,8 +19,6 @@ const (
 	maxDueTasks = 4096
 	// maxLoadedBytes bounds the states and timers that wait for a call, which the loop's bound on records does not see.
 	maxLoadedBytes = 16 << 20
-	// clockCheck is how soon a change of the system's clock is noticed.
-	clockCheck = time.Second
 )
 
 // worker is the pipeline.Worker of one lane. It decides everything in the loop's goroutine, and lends
@@ -40,8 +38,7 @@ type worker struct {
 	done           []*pipeline.Job
 	resting        map[*line]*time.Timer
 
-	alarm       *time.Timer
-	alarmAt     time.Time
+	waker       *effect.Waker
 	dueTasks    int
 	loadedBytes int
 	draining    bool
@@ -85,7 +82,7 @@ func (f *Function) NewWorker(ctx context.Context, session *pipeline.Session) (pi
 		byKey: map[string]*line{}, byPartition: map[string]*line{}, resting: map[*line]*time.Timer{},
 	}
 	w.quietLog.Interval = time.Second
-	w.alarm = time.AfterFunc(clockCheck, w.callers.signal)
+	w.waker = lane.NewWaker(w.callers.signal)
 	return w, nil
 }
 
@@ -128,7 +125,9 @@ func (w *worker) Collect(effects *pipeline.Effects, done []*pipeline.Job) (_ []*
 		// Some tasks have their result without a call.
 		more = err == nil && len(w.returned) > 0
 	}
-	w.setAlarm()
+	if !w.draining && w.dueTasks < maxDueTasks {
+		w.waker.Set()
+	}
 	return w.done, err
 }
 
@@ -148,18 +147,6 @@ func (w *worker) takeDue(effects *pipeline.Effects) error {
 		w.enqueue(&task{due: due}, home, due.Key)
 	}
 	return nil
-}
-
-func (w *worker) setAlarm() {
-	next, pending := w.lane.NextTime()
-	if !pending || w.draining || w.dueTasks >= maxDueTasks {
-		return
-	}
-	now := time.Now()
-	if wait := min(next.Sub(now), clockCheck); !w.alarmAt.After(now) || now.Add(wait).Before(w.alarmAt) {
-		w.alarmAt = now.Add(wait)
-		w.alarm.Reset(wait)
-	}
 }
 
 // dispatch begins the turn of each idle line, as far as memory allows.
@@ -240,7 +227,7 @@ func (w *worker) Drain() bool {
 }
 
 func (w *worker) Close() {
-	w.alarm.Stop()
+	w.waker.Stop()
 	for _, timer := range w.resting {
 		timer.Stop()
 	}

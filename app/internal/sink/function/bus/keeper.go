@@ -9,16 +9,13 @@ import (
 	"sluice/app/internal/sink/function/effect"
 )
 
-// clockCheck is how soon a change of the system's clock is noticed.
-const clockCheck = time.Second
-
 // keeper is the pipeline.Worker that stores deferred messages, and sends each when it is due.
 type keeper struct {
 	ctx     context.Context
 	lane    *effect.Lane
 	waiting []*pipeline.Job
 	wake    chan struct{}
-	alarm   *time.Timer
+	waker   *effect.Waker
 }
 
 // NewKeeper loads the messages that the lane holds.
@@ -28,7 +25,7 @@ func NewKeeper(ctx context.Context, settings *effect.Settings, session *pipeline
 		return nil, err
 	}
 	k := &keeper{ctx: ctx, lane: lane, wake: make(chan struct{}, 1)}
-	k.alarm = time.AfterFunc(0, k.signal)
+	k.waker = lane.NewWaker(k.signal)
 	return k, nil
 }
 
@@ -47,7 +44,7 @@ func (k *keeper) Start(job *pipeline.Job) {
 func (k *keeper) Wake() <-chan struct{} { return k.wake }
 
 func (k *keeper) Collect(effects *pipeline.Effects, done []*pipeline.Job) ([]*pipeline.Job, error) {
-	defer k.setAlarm()
+	defer k.waker.Set()
 	// Only a timer would be given back, and this lane has none.
 	if _, err := k.lane.TakeDue(k.ctx, effects, time.Now()); err != nil {
 		return done, err
@@ -68,11 +65,5 @@ func (k *keeper) Collect(effects *pipeline.Effects, done []*pipeline.Job) ([]*pi
 	return done, nil
 }
 
-func (k *keeper) setAlarm() {
-	if next, ok := k.lane.NextTime(); ok {
-		k.alarm.Reset(min(time.Until(next), clockCheck))
-	}
-}
-
 func (*keeper) Drain() bool { return true }
-func (k *keeper) Close()    { k.alarm.Stop() }
+func (k *keeper) Close()    { k.waker.Stop() }
