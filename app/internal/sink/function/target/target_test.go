@@ -24,7 +24,7 @@ func serve(t *testing.T, handler http.HandlerFunc) string {
 	return server.URL
 }
 
-func targetAt(t *testing.T, url string, options Options) *Target {
+func targetAt(t testing.TB, url string, options Options) *Target {
 	if options.Timeout == 0 {
 		options.Timeout = time.Minute
 	}
