@@ -41,9 +41,9 @@ func TestAuditRefusesEachKindOfDamage(t *testing.T) {
 		{eventOf(1), "came twice"},
 		{eventOf(0), "came after"},
 		{changed, "was changed"},
-		{rekeyed, "was changed"},
-		{eventOf(3), "not the event"},
-		{&kgo.Record{Value: appendBody(nil, 2)}, "not the event"},
+		{rekeyed, "no record was sent"},
+		{eventOf(3), "no record was sent"},
+		{&kgo.Record{Key: appendKey(nil, 2), Value: appendBody(nil, 2)}, "was changed"},
 	} {
 		a := newAudit(3)
 		_, err := a.enter(eventOf(1))
@@ -54,20 +54,36 @@ func TestAuditRefusesEachKindOfDamage(t *testing.T) {
 	}
 }
 
-func TestTargetsAreJudgedOnMediansAndTheHighestPeak(t *testing.T) {
+func TestAuditReadsTextAndBinaryData(t *testing.T) {
+	w := withContent("", 2, pooled(textType, 1000, prose))
+	event := func(n int, member string, data any) *kgo.Record {
+		quoted, err := json.Marshal(data)
+		require.NoError(t, err)
+		return &kgo.Record{Key: appendKey(nil, n), Value: fmt.Appendf(nil, `{"specversion":"1.0",%q:%s}`, member, quoted)}
+	}
+	a := w.newAudit()
+	_, err := a.enter(event(0, "data", string(w.content.append(nil, 0))))
+	require.NoError(t, err)
+	_, err = a.enter(event(1, "data_base64", w.content.append(nil, 0)))
+	require.ErrorContains(t, err, "was changed")
+	_, err = a.enter(event(1, "data_base64", w.content.append(nil, 1)))
+	require.NoError(t, err)
+}
+
+func TestGoalsAreJudgedOnMediansAndTheHighestPeak(t *testing.T) {
 	run := func(records int, megabytes int64) throughput {
 		return throughput{records: records, elapsed: time.Second, peakMemory: megabytes * 1e6}
 	}
-	var table strings.Builder
-	results{
-		throughput: map[string][]throughput{
-			connectName:  {run(900, 1), run(100, 1), run(10, 1)},
-			sidecarName:  {run(250, 100), run(250, 401), run(250, 100)},
-			embeddedName: {run(290, 200), run(2000, 200), run(280, 200)},
-		},
-		latency: map[string][]latency{connectName: {{p99: time.Second}}, embeddedName: {{p99: time.Second / 4}}},
-	}.printTargets(&table)
-	assert.Contains(t, table.String(), "| 2.50x (target 2x or more): met | 2.90x (target 3x or more): **missed** |")
-	assert.Contains(t, table.String(), "| 401 MB (target 400 MB): **missed** | 200 MB (target 200 MB): met |")
-	assert.Contains(t, table.String(), "| not run | 0.25x (target 0.5x or less): met |")
+	r := rateRow("", []throughput{run(290, 100), run(2000, 401), run(280, 100)}, "", []throughput{run(900, 1), run(100, 1), run(10, 1)}, 3)
+	assert.Equal(t, row{ours: "290/s", theirs: "100/s", result: "2.90x", goal: "3x", megabytes: 401}, r)
+}
+
+func TestSavingReplacesOnlyThePartsThatRan(t *testing.T) {
+	old, fresh := table{}, table{}
+	old.add("latency", row{job: "old latency"})
+	old.add("stock", row{job: "old stock", goal: "$1"})
+	fresh.add("latency", row{job: "new latency", goal: "1x", met: true})
+	page := fresh.merged(old.merged("before\n<!-- table -->\n<!-- end -->\nafter\n<!-- sizing -->\n<!-- end -->"))
+	assert.Contains(t, page, "---|\n| latency | new latency |  |  |  |  |  |  | 1x | yes |\n| stock | old stock |  |  |  |  |  |  | $1 | **no** |\n<!-- end -->\nafter")
+	assert.True(t, strings.HasPrefix(page, "before\n"))
 }

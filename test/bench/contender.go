@@ -3,13 +3,13 @@ package main
 import (
 	"context"
 	"fmt"
-	"net"
+	"strings"
 
 	"sluice/test/replica"
 	"sluice/test/stack"
 )
 
-// A contender moves a stream into a topic as structured CloudEvents, exactly once. Between jobs it uses no CPU.
+// A contender moves a stream or topic into a topic. Between jobs it uses no CPU.
 type contender interface {
 	// start begins a job that is named after the topic, and so has no stored position.
 	start(ctx context.Context, stream, topic string) (job, error)
@@ -61,17 +61,36 @@ func (a *arena) startResources(ctx context.Context, mode replica.Mode, yaml stri
 	}}, nil
 }
 
-// sluice is the bridge.
+// sluice is the bridge on plain orders.
 type sluice struct {
 	mode replica.Mode
 	*arena
 }
 
 func (s sluice) start(ctx context.Context, stream, topic string) (job, error) {
-	host, port, err := net.SplitHostPort(s.RabbitMQ.StreamAddr())
-	if err != nil {
-		return job{}, err
+	return bridge{s, plainOrders(0)}.start(ctx, stream, topic)
+}
+
+// bridge is sluice with only the settings that its workload asks for.
+type bridge struct {
+	sluice
+	workload workload
+}
+
+func (b bridge) start(ctx context.Context, stream, topic string) (job, error) {
+	w := b.workload
+	l := b.links[w.link]
+	source := fmt.Sprintf("addresses: [%q], streams: [%s], key: messageId", l.rabbitMQ, strings.Join(w.streamNames(stream), ", "))
+	components := replica.Components(b.mode, l.kafka, "sluice-state", b.dir)
+	switch w.link {
+	case overTLS:
+		source += fmt.Sprintf(", tls: {caCert: %q}", l.authority)
+		components = strings.ReplaceAll(components, "value: none}", fmt.Sprintf("value: certificate}\n    - {name: caCert, value: %q}", l.authority))
+	case farAway:
+		source += ", loadBalancer: true"
 	}
-	source := fmt.Sprintf("host: %s, port: %s, username: guest, password: guest, streams: [%s], start: first, key: messageId", host, port, stream)
-	return s.startSluice(ctx, s.mode, replica.Pipeline(topic, source, "topic: "+topic))
+	if w.compression != codecs[0] {
+		components = strings.Replace(components, "value: none}", "value: none}\n    - {name: compression, value: "+w.compression+"}", 1)
+	}
+	return b.startResources(ctx, b.mode, components+replica.Pipeline(topic, source, "topic: "+topic+", format: "+w.format))
 }

@@ -3,7 +3,6 @@ package main
 import (
 	"context"
 	"fmt"
-	"log"
 )
 
 // row compares sluice with a peer or a stated baseline, from the same run.
@@ -50,21 +49,3 @@ func addJob(part string, c comparison) { jobs[part] = c }
 
 // scaled applies -scale to a job's size.
 func (o options) scaled(n int) int { return max(1, int(float64(n)*o.scale)) }
-
-// runJobs goes on after a job that fails, so that one failure does not cost the others' figures.
-func (a *arena) runJobs(ctx context.Context, o options) (failed error) {
-	for _, part := range o.parts {
-		if jobs[part] == nil {
-			continue
-		}
-		rows, err := jobs[part](ctx, a, o)
-		if err != nil {
-			log.Printf("%s: %v", part, err)
-			failed = fmt.Errorf("%s failed", part)
-		}
-		for _, r := range rows {
-			fmt.Printf("%+v\n", r)
-		}
-	}
-	return failed
-}

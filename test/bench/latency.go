@@ -8,13 +8,50 @@ import (
 	"time"
 
 	"golang.org/x/sync/errgroup"
+
+	"sluice/test/replica"
 )
 
 const (
 	sendInterval  = time.Millisecond
 	warmUpOrders  = 5_000
 	sampledOrders = 10_000
+	latencyGoal   = 0.5
 )
+
+func init() { addJob("latency", compareLatency) }
+
+// compareLatency gives Connect its default settings, on which it is quicker than hand-tuned.
+func compareLatency(ctx context.Context, a *arena, o options) (rows []row, err error) {
+	peer, err := a.warmPeer(ctx, o)
+	if err != nil {
+		return nil, err
+	}
+	contenders := map[string]contender{connectName: connect{worker: peer}, sidecarName: sluice{replica.Sidecar, a}, embeddedName: sluice{replica.Embedded, a}}
+	run := func(name string) (latency, error) { return a.measureLatency(ctx, contenders[name]) }
+	o.contenders = []string{connectName, sidecarName, embeddedName}
+	if err := warmUpAll(o, run, p50); err != nil {
+		return nil, err
+	}
+	runs, err := alternate(o, run)
+	if err != nil {
+		return nil, err
+	}
+	describe := func(runs []latency) string {
+		return fmt.Sprintf("%.1f ms (p50 %.1f)", median(runs, p99), median(runs, p50))
+	}
+	for _, mode := range o.contenders[1:] {
+		ratio := median(runs[mode], p99) / median(runs[connectName], p99)
+		rows = append(rows, row{
+			job: "p99 latency at 1,000 records/s, " + mode, ours: describe(runs[mode]), beside: "Connect on its defaults", theirs: describe(runs[connectName]),
+			result: fmt.Sprintf("%.2fx", ratio), goal: fmt.Sprintf("%gx or less", latencyGoal), met: ratio <= latencyGoal,
+		})
+	}
+	return rows, nil
+}
+
+func p50(l latency) float64 { return millis(l.p50) }
+func p99(l latency) float64 { return millis(l.p99) }
 
 // latency is the result of a run, from publishing to arrival at a read-committed consumer.
 type latency struct{ p50, p99 time.Duration }

@@ -1,4 +1,4 @@
-// Command bench runs sluice beside Kafka Connect on the same brokers, and prints the results as Markdown. It needs Linux.
+// Command bench runs sluice beside its peers on the same brokers, and prints the results as one Markdown table. It needs Linux.
 package main
 
 import (
@@ -10,6 +10,7 @@ import (
 	"maps"
 	"os"
 	"os/signal"
+	"regexp"
 	"slices"
 	"strings"
 	"syscall"
@@ -19,32 +20,26 @@ import (
 	"sluice/test/stack"
 )
 
-const (
-	connectName  = "connect"
-	sidecarName  = string(replica.Sidecar)
-	embeddedName = string(replica.Embedded)
-
-	throughputPart = "throughput"
-	latencyPart    = "latency"
-)
-
-var allContenders = []string{connectName, sidecarName, embeddedName}
-
 type options struct {
-	records, rounds   int
-	least             time.Duration
+	rounds            int
 	scale             float64
 	contenders, parts []string
+	only              regexp.Regexp
+	docs              string
 }
 
 func main() {
-	o := options{contenders: allContenders, parts: append([]string{throughputPart, latencyPart}, slices.Sorted(maps.Keys(jobs))...)}
-	flag.IntVar(&o.records, "records", 4_000_000, "records in the stream")
-	flag.Float64Var(&o.scale, "scale", 1, "of the other jobs' inputs; under 1, a run shows only that a job works")
+	o := options{parts: inOrder(slices.Collect(maps.Keys(jobs)))}
+	flag.Float64Var(&o.scale, "scale", 1, "of the inputs; under 1, a run shows only that a job works")
 	flag.IntVar(&o.rounds, "rounds", 3, "measured runs of each contender")
-	flag.DurationVar(&o.least, "least", 5*time.Second, "a throughput run repeats the stream until it has measured this long")
-	subsetFlag(&o.contenders, "contenders")
-	subsetFlag(&o.parts, "parts")
+	flag.TextVar(&o.only, "only", regexp.MustCompile(""), "of the bridge's workloads, those whose names match")
+	flag.StringVar(&o.docs, "save", "", "a folder whose benchmark.md and benchmark.svg get the results")
+	flag.Func("parts", "some of "+strings.Join(o.parts, ",")+" (default all)", func(value string) error {
+		if o.parts = strings.Split(value, ","); slices.ContainsFunc(o.parts, func(part string) bool { return jobs[part] == nil }) {
+			return errors.New("no such part")
+		}
+		return nil
+	})
 	flag.Parse()
 
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
@@ -55,22 +50,12 @@ func main() {
 	}
 }
 
-// subsetFlag defines a flag that narrows a list, and keeps its order.
-func subsetFlag(list *[]string, name string) {
-	all := *list
-	flag.Func(name, "some of "+strings.Join(all, ",")+" (default all)", func(value string) error {
-		chosen := strings.Split(value, ",")
-		*list = slices.DeleteFunc(slices.Clone(all), func(item string) bool { return !slices.Contains(chosen, item) })
-		if len(*list) != len(chosen) {
-			return errors.New("choose from " + strings.Join(all, ","))
-		}
-		return nil
-	})
-}
-
 func run(ctx context.Context, o options) error {
-	if o.records < 1 || o.rounds < 1 || flag.NArg() > 0 {
-		return errors.New("bench takes only flags, with -records and -rounds of 1 or more; see -help")
+	if o.rounds < 1 || o.scale <= 0 || flag.NArg() > 0 {
+		return errors.New("bench takes only flags, with -rounds and -scale above 0; see -help")
+	}
+	if o.docs != "" && (o.scale != 1 || o.only.String() != "") {
+		return errors.New("-save takes whole parts at full size: leave out -scale and -only")
 	}
 	if _, err := replica.Build(ctx); err != nil {
 		return err
@@ -80,50 +65,35 @@ func run(ctx context.Context, o options) error {
 		return err
 	}
 	defer dir.Remove()
-	a, err := startArena(ctx)
+	a, err := startArena(ctx, dir.Path)
 	if err != nil {
 		return err
 	}
-	defer a.Stop()
-	a.dir = dir.Path
-	if slices.Contains(o.parts, throughputPart) || slices.Contains(o.parts, latencyPart) {
-		if err := a.compareBridges(ctx, o); err != nil {
-			return err
-		}
-	}
+	defer a.close()
 	return a.runJobs(ctx, o)
 }
 
-func (a *arena) compareBridges(ctx context.Context, o options) (err error) {
-	var peer *worker
-	if slices.Contains(o.contenders, connectName) {
-		if peer, err = startWorker(ctx, a.Brokers, a.dir); err != nil {
-			return err
+// runJobs goes on after a job that fails, so that one failure does not cost the others' figures.
+func (a *arena) runJobs(ctx context.Context, o options) (failures error) {
+	results := table{}
+	defer func() { fmt.Print(results) }()
+	for _, part := range o.parts {
+		if ctx.Err() != nil {
+			break
 		}
-		defer peer.Kill()
-	}
-	contenders := func(connectSettings map[string]string) map[string]contender {
-		return map[string]contender{
-			connectName:  connect{peer, connectSettings},
-			sidecarName:  sluice{replica.Sidecar, a},
-			embeddedName: sluice{replica.Embedded, a},
+		began := time.Now()
+		rows, err := jobs[part](ctx, a, o)
+		for _, r := range rows {
+			results.add(part, r)
 		}
-	}
-
-	var r results
-	if slices.Contains(o.parts, throughputPart) {
-		if r.throughput, err = a.compareThroughput(ctx, o, contenders(handTuned)); err != nil {
-			return err
+		log.Printf("%s took %s\n%s", part, time.Since(began).Round(time.Second), strings.Join(results[part], ""))
+		if err == nil && o.docs != "" {
+			err = table{part: results[part]}.save(o.docs, a.headline)
 		}
-	}
-	if slices.Contains(o.parts, latencyPart) {
-		if r.latency, err = a.compareLatency(ctx, o, contenders(nil)); err != nil {
-			return err
+		if err != nil {
+			log.Print(err)
+			failures = errors.Join(failures, fmt.Errorf("%s: %w", part, err))
 		}
 	}
-	fmt.Printf("One stream of %d keyed JSON records of %d B into %d partitions, as structured CloudEvents, exactly once.\n", o.records, bodyBytes, partitions)
-	fmt.Printf("Medians of %d alternating rounds; memory is the highest of them.\nHardware, shared with both brokers: %s.\n", o.rounds, hardware())
-	r.printTargets(os.Stdout)
-	r.printDetails(os.Stdout)
-	return nil
+	return failures
 }

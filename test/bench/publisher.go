@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/rabbitmq/amqp091-go"
 	"github.com/rabbitmq/rabbitmq-stream-go-client/pkg/amqp"
 	"github.com/rabbitmq/rabbitmq-stream-go-client/pkg/message"
 	"github.com/rabbitmq/rabbitmq-stream-go-client/pkg/stream"
@@ -14,9 +15,11 @@ import (
 const (
 	publishBatch   = 100 // the official clients' default
 	maxUnconfirmed = 10_000
+	// frameBytes of bodies leave room in a frame of 1 MiB.
+	frameBytes = 700_000
 )
 
-// publisher writes orders to a new stream with the official client.
+// publisher writes to a new stream with the official client.
 type publisher struct {
 	env      *stream.Environment
 	producer *stream.Producer
@@ -24,6 +27,10 @@ type publisher struct {
 }
 
 func newPublisher(address, name string) (*publisher, error) {
+	return newPublisherWith(address, name, stream.NewProducerOptions())
+}
+
+func newPublisherWith(address, name string, options *stream.ProducerOptions) (*publisher, error) {
 	// With its default socket buffers of 8 KiB the client sends 10,000 messages a second.
 	env, err := stream.NewEnvironment(stream.NewEnvironmentOptions().SetUri("rabbitmq-stream://guest:guest@" + address + "/").
 		SetWriteBuffer(1 << 20).SetReadBuffer(1 << 20).SetNoDelay(true))
@@ -32,7 +39,7 @@ func newPublisher(address, name string) (*publisher, error) {
 	}
 	p := &publisher{env: env, window: semaphore.NewWeighted(maxUnconfirmed)}
 	if err = env.DeclareStream(name, stream.NewStreamOptions()); err == nil {
-		p.producer, err = env.NewProducer(name, stream.NewProducerOptions())
+		p.producer, err = env.NewProducer(name, options)
 	}
 	if err != nil {
 		return nil, errors.Join(err, env.Close())
@@ -52,14 +59,25 @@ func newPublisher(address, name string) (*publisher, error) {
 
 // send writes the orders from first up to end in one frame.
 func (p *publisher) send(ctx context.Context, first, end int) error {
-	if err := p.reserve(ctx, end-first); err != nil {
-		return err
-	}
-	batch := make([]message.StreamMessage, 0, end-first)
-	for n := first; n < end; n++ {
-		m := amqp.NewMessage(appendBody(make([]byte, 0, bodyBytes), n))
-		m.Properties = &amqp.MessageProperties{MessageID: string(appendKey(nil, n)), ContentType: "application/json"}
+	return p.sendOf(ctx, plainOrders(end), first, end)
+}
+
+// sendOf is send for one of a workload's streams.
+func (p *publisher) sendOf(ctx context.Context, w workload, first, end int) error {
+	var batch []message.StreamMessage
+	for n := first; n < end; n += w.streams {
+		m := amqp.NewMessage(w.content.append(make([]byte, 0, w.content.size), n))
+		m.Properties = &amqp.MessageProperties{MessageID: string(appendKey(nil, n)), ContentType: w.content.mediaType}
+		if w.headers > 0 {
+			m.ApplicationProperties = make(map[string]any, w.headers)
+		}
+		for i, name := range headerNames[:w.headers] {
+			m.ApplicationProperties[name] = headerValue(n, i)
+		}
 		batch = append(batch, m)
+	}
+	if err := p.reserve(ctx, len(batch)); err != nil {
+		return err
 	}
 	return p.producer.BatchSend(batch)
 }
@@ -75,15 +93,87 @@ func (p *publisher) reserve(ctx context.Context, count int) error {
 
 // fill makes a stream of the first orders.
 func fill(ctx context.Context, address, name string, orders int) error {
-	p, err := newPublisher(address, name)
+	return fillStream(ctx, address, name, plainOrders(orders), 0)
+}
+
+// fillAll makes a workload's streams, and gives the name of the first.
+func (a *arena) fillAll(ctx context.Context, w workload) (first string, err error) {
+	first = a.newName()
+	if w.writing == oneByOneOverAMQP {
+		return first, fillOverAMQP(ctx, a.RabbitMQ.AMQPURL(), first, w)
+	}
+	for i, name := range w.streamNames(first) {
+		if err := fillStream(ctx, a.RabbitMQ.StreamAddr(), name, w, i); err != nil {
+			return "", err
+		}
+	}
+	return first, nil
+}
+
+// deleteAll frees the RAM disk of what fillAll made.
+func (a *arena) deleteAll(w workload, first string) error {
+	env, err := stream.NewEnvironment(stream.NewEnvironmentOptions().SetUri("rabbitmq-stream://guest:guest@" + a.RabbitMQ.StreamAddr() + "/"))
+	if err != nil {
+		return err
+	}
+	for _, name := range w.streamNames(first) {
+		err = errors.Join(err, env.DeleteStream(name))
+	}
+	return errors.Join(err, env.Close())
+}
+
+func fillStream(ctx context.Context, address, name string, w workload, index int) error {
+	options, batch := stream.NewProducerOptions(), max(1, frameBytes/w.content.size)
+	if w.writing == asGzipSubEntries {
+		options.SetSubEntrySize(publishBatch).SetCompression(stream.Compression{}.Gzip())
+	}
+	if w.writing != inLargeBatches {
+		batch = min(batch, publishBatch)
+	}
+	p, err := newPublisherWith(address, name, options)
 	if err != nil {
 		return err
 	}
 	defer p.env.Close()
-	for n := 0; n < orders; n += publishBatch {
-		if err := p.send(ctx, n, min(n+publishBatch, orders)); err != nil {
+	for n, step := index, batch*w.streams; n < w.records; n += step {
+		if err := p.sendOf(ctx, w, n, min(n+step, w.records)); err != nil {
 			return err
+		}
+		// The broker would join what waits into chunks of hundreds of megabytes, which the Java client refuses.
+		if batch < publishBatch {
+			if err := p.reserve(ctx, maxUnconfirmed); err != nil {
+				return err
+			}
+			p.window.Release(maxUnconfirmed)
 		}
 	}
 	return p.reserve(ctx, maxUnconfirmed)
+}
+
+// fillOverAMQP waits for each confirmation, which gives each message a chunk of its own.
+func fillOverAMQP(ctx context.Context, url, name string, w workload) error {
+	conn, err := amqp091.Dial(url)
+	if err != nil {
+		return err
+	}
+	defer conn.Close()
+	channel, err := conn.Channel()
+	if err != nil {
+		return err
+	}
+	_, err = channel.QueueDeclare(name, true, false, false, false, amqp091.Table{amqp091.QueueTypeArg: amqp091.QueueTypeStream})
+	if err = errors.Join(err, channel.Confirm(false)); err != nil {
+		return err
+	}
+	for n := range w.records {
+		confirmation, err := channel.PublishWithDeferredConfirm("", name, false, false,
+			amqp091.Publishing{MessageId: string(appendKey(nil, n)), ContentType: w.content.mediaType, Body: w.content.append(nil, n)})
+		if err != nil {
+			return err
+		}
+		if taken, err := confirmation.WaitContext(ctx); !taken {
+			return errors.Join(fmt.Errorf("RabbitMQ did not confirm message %d", n), err)
+		}
+	}
+	return nil
 }

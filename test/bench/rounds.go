@@ -1,10 +1,10 @@
 package main
 
 import (
-	"context"
 	"fmt"
 	"log"
 	"math"
+	"slices"
 )
 
 const (
@@ -27,11 +27,14 @@ func warmUp[T fmt.Stringer](name string, run func(name string) (T, error), figur
 		}
 		previous = figure(result)
 	}
-	return fmt.Errorf("no two of %d warm-up runs of %s agree: the machine is too busy, or -records too small", maxWarmUps, name)
+	return fmt.Errorf("no two of %d warm-up runs of %s agree: the machine is too busy", maxWarmUps, name)
 }
 
 // warmUpAll gives each contender its turn: each takes paths through the broker that the others leave cold.
 func warmUpAll[T fmt.Stringer](o options, run func(name string) (T, error), figure func(T) float64) error {
+	if o.scale < 1 {
+		return nil // Runs so short would never agree.
+	}
 	for _, name := range o.contenders {
 		if err := warmUp(name, run, figure); err != nil {
 			return err
@@ -56,25 +59,24 @@ func alternate[T fmt.Stringer](o options, run func(name string) (T, error)) (map
 	return all, nil
 }
 
-func (a *arena) compareThroughput(ctx context.Context, o options, contenders map[string]contender) (map[string][]throughput, error) {
-	stream := a.newName()
-	log.Printf("filling a stream with %d records", o.records)
-	if err := fill(ctx, a.RabbitMQ.StreamAddr(), stream, o.records); err != nil {
-		return nil, err
+func sorted[T any](runs []T, value func(T) float64) []float64 {
+	values := make([]float64, len(runs))
+	for i, run := range runs {
+		values[i] = value(run)
 	}
-	run := func(name string) (throughput, error) {
-		return a.measureThroughput(ctx, contenders[name], stream, o.records, o.least)
-	}
-	if err := warmUpAll(o, run, throughput.rate); err != nil {
-		return nil, err
-	}
-	return alternate(o, run)
+	slices.Sort(values)
+	return values
 }
 
-func (a *arena) compareLatency(ctx context.Context, o options, contenders map[string]contender) (map[string][]latency, error) {
-	run := func(name string) (latency, error) { return a.measureLatency(ctx, contenders[name]) }
-	if err := warmUpAll(o, run, p50); err != nil {
-		return nil, err
+func median[T any](runs []T, value func(T) float64) float64 {
+	values := sorted(runs, value)
+	return (values[(len(values)-1)/2] + values[len(values)/2]) / 2
+}
+
+// peakMegabytes is the highest of all runs, rounded up.
+func peakMegabytes(runs []throughput) (peak int64) {
+	for _, run := range runs {
+		peak = max(peak, (run.peakMemory+1e6-1)/1e6)
 	}
-	return alternate(o, run)
+	return peak
 }

@@ -5,14 +5,14 @@ import (
 	"errors"
 	"fmt"
 	"time"
+
+	"golang.org/x/sync/errgroup"
 )
 
 const (
 	pollInterval = 10 * time.Millisecond
 	// quiet is how long a topic that looks full must stay as it is, because commit markers inflate its size.
-	quiet = time.Second
-	// topicBytesPerRecord is more than any contender writes.
-	topicBytesPerRecord = 800
+	quiet = 600 * time.Millisecond
 )
 
 // throughput is the result of a run.
@@ -37,36 +37,56 @@ func (t throughput) micros(cpu time.Duration) float64 {
 	return cpu.Seconds() * 1e6 / float64(t.records)
 }
 
-// measureThroughput moves the whole stream, again and again until the least time has been measured.
+// measureThroughput moves a whole stream of orders, again and again until the least time has been measured.
 func (a *arena) measureThroughput(ctx context.Context, c contender, stream string, records int, least time.Duration) (total throughput, err error) {
-	for err == nil && (total.records == 0 || total.elapsed < least) {
-		if err := touchRAMDisk(records * topicBytesPerRecord); err != nil {
+	for total.records == 0 || total.elapsed < least {
+		one, err := a.measure(ctx, c, stream, plainOrders(records), nil)
+		if err != nil {
 			return total, err
 		}
-		err = a.run(ctx, c, stream, func(j job, t *topic) error {
-			first, last, err := a.watch(ctx, j, t, records)
-			if err != nil {
-				return err
-			}
-			peak, err := j.peakMemory()
-			if err != nil {
-				return err
-			}
-			total.records += records
-			total.elapsed += last.at.Sub(first.at)
-			total.cpu.add(first.cpu, last.cpu)
-			total.peakMemory = max(total.peakMemory, peak)
-			if err := t.read(ctx, records, func(int, time.Time) {}); err != nil {
-				return err
-			}
-			size, err := t.size(ctx, committed)
-			if err == nil && size != last.size {
-				err = errors.New("the topic grew after the clock had stopped")
-			}
-			return err
-		})
+		total.records, total.elapsed = total.records+one.records, total.elapsed+one.elapsed
+		total.cpu.add(cpuTimes{}, one.cpu)
+		total.peakMemory = max(total.peakMemory, one.peakMemory)
 	}
-	return total, err
+	return total, nil
+}
+
+// measure moves a workload once and audits the topic. inspect, unless nil, sees the topic before it is deleted.
+func (a *arena) measure(ctx context.Context, c contender, stream string, w workload, inspect func(*topic) error) (result throughput, err error) {
+	if err := touchRAMDisk(w.topicBytes()); err != nil {
+		return result, err
+	}
+	t, err := createTopic(ctx, a.Kafka.Brokers(), a.newName())
+	if err != nil {
+		return result, err
+	}
+	defer func() { err = errors.Join(err, t.remove(ctx)) }()
+	j, err := c.start(ctx, stream, t.name)
+	if err != nil {
+		return result, err
+	}
+	first, last, err := a.watch(ctx, j, t, w.records)
+	if err == nil {
+		result.records, result.elapsed = w.records, last.at.Sub(first.at)
+		result.cpu.add(first.cpu, last.cpu)
+		result.peakMemory, err = j.peakMemory()
+	}
+	if err != nil {
+		return result, errors.Join(j.explain(err), j.stop(ctx))
+	}
+	var ending errgroup.Group
+	ending.Go(func() error { return j.stop(ctx) })
+	ending.Go(func() error { return t.audit(ctx, w, func(int, time.Time) {}) })
+	if err := ending.Wait(); err != nil {
+		return result, err
+	}
+	if size, err := t.size(ctx, committed); err != nil || size != last.size {
+		return result, errors.Join(errors.New("the topic grew after the clock had stopped"), err)
+	}
+	if inspect != nil {
+		err = inspect(t)
+	}
+	return result, err
 }
 
 // moment is a reading of the topic and the clocks.

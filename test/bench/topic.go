@@ -84,16 +84,21 @@ func (t *topic) size(ctx context.Context, level isolation) (total int64, err err
 	return total, nil
 }
 
-// read audits the topic as a read-committed consumer, until it has had all orders and reached the end.
-// It calls arrived for each order, with the time of its fetch.
+// read is audit for plain orders.
 func (t *topic) read(ctx context.Context, orders int, arrived func(n int, at time.Time)) error {
+	return t.audit(ctx, plainOrders(orders), arrived)
+}
+
+// audit reads the topic as a read-committed consumer, until it has had all records and reached the end.
+// It calls arrived for each record, with the time of its fetch.
+func (t *topic) audit(ctx context.Context, w workload, arrived func(n int, at time.Time)) error {
 	consumer, err := kgo.NewClient(kgo.SeedBrokers(t.brokers), kgo.ConsumeTopics(t.name),
 		kgo.FetchIsolationLevel(kgo.ReadCommitted()), kgo.KeepControlRecords())
 	if err != nil {
 		return err
 	}
 	defer consumer.Close()
-	audit := newAudit(orders)
+	audit := w.newAudit()
 	var next [partitions]int64
 	for position := int64(0); ; {
 		wait, cancel := context.WithTimeout(ctx, patience)
@@ -101,7 +106,7 @@ func (t *topic) read(ctx context.Context, orders int, arrived func(n int, at tim
 		now := time.Now()
 		cancel()
 		if err := fetches.Err(); err != nil {
-			return fmt.Errorf("%d of %d orders are missing: %w", audit.missing, orders, err)
+			return fmt.Errorf("%d of %d records are missing: %w", audit.missing, w.records, err)
 		}
 		for r := range fetches.RecordsAll() {
 			position += r.Offset + 1 - next[r.Partition]
@@ -110,7 +115,7 @@ func (t *topic) read(ctx context.Context, orders int, arrived func(n int, at tim
 				continue
 			}
 			n, err := audit.enter(r)
-			if err = errors.Join(err, checkTerms(r)); err != nil {
+			if err = errors.Join(err, w.checkTerms(r)); err != nil {
 				return fmt.Errorf("partition %d, offset %d: %w", r.Partition, r.Offset, err)
 			}
 			arrived(n, now)

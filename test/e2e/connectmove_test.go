@@ -80,7 +80,7 @@ func (b *bridge) moveBridge(theirs connectAPI) {
 		published <- err
 	}()
 	flows := func() { require.NoError(b.t, checker.Await(b.ctx, b.name, checker.Reached(b.name)+500)) }
-	path, config := "/connectors/"+b.name, with(b.sourceConfig(), connectorConfig{"peer.cloudevents": true, "sluice.format": "cloudevents", "rabbitmq.message.key": "messageId"})
+	path, config := "/connectors/"+b.name, with(b.sourceConfig(), connectorConfig{"peer.format": "cloudevents", "sluice.format": "cloudevents", "rabbitmq.message.key": "messageId"})
 	theirs.require(201, "PUT", path+"/config", config)
 	flows()
 
