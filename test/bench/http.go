@@ -132,7 +132,7 @@ func httpAudit(ctx context.Context, t *topic, orders int) error {
 			return fmt.Errorf("%d of %d orders are missing: %w", audit.missing, orders, err)
 		}
 		for r := range fetches.RecordsAll() {
-			audit.next[r.Partition] = 0
+			audit.next[0][r.Partition] = 0
 			if _, err := audit.enter(r); err != nil {
 				return err
 			}

@@ -39,6 +39,8 @@ type Replica struct {
 	App, Daprd, Components *stack.Process
 	// URL is sluice's listener, and DaprURL the sidecar's HTTP API.
 	URL, DaprURL string
+	// DaprGRPC is the address of the sidecar's gRPC API.
+	DaprGRPC string
 
 	dir         *stack.Dir
 	unsupervise []func()
@@ -101,7 +103,7 @@ func (r *Replica) startDaprd(ctx context.Context, appID, grpcPort string, option
 		return err
 	}
 	httpPort := strconv.Itoa(stack.FreePort())
-	r.DaprURL = "http://" + net.JoinHostPort("127.0.0.1", httpPort)
+	r.DaprURL, r.DaprGRPC = "http://"+net.JoinHostPort("127.0.0.1", httpPort), net.JoinHostPort("127.0.0.1", grpcPort)
 	r.Daprd, err = r.start("daprd", daprd, append([]string{
 		"--app-id", appID, "--resources-path", options.Resources,
 		"--dapr-listen-addresses", "127.0.0.1", "--dapr-http-port", httpPort, "--dapr-grpc-port", grpcPort,
