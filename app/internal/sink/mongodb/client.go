@@ -173,9 +173,13 @@ func (c *connection) bound(ctx context.Context) (context.Context, func()) {
 
 // run sends a command to the primary.
 func (c *connection) run(ctx context.Context, command any) (bson.Raw, error) {
+	return c.runIn(ctx, c.database, command)
+}
+
+func (c *connection) runIn(ctx context.Context, database *mongo.Database, command any) (bson.Raw, error) {
 	ctx, done := c.bound(ctx)
 	defer done()
-	reply, err := c.database.RunCommand(ctx, command).Raw()
+	reply, err := database.RunCommand(ctx, command).Raw()
 	if err != nil && ctx.Err() != nil {
 		err = context.Cause(ctx)
 	}

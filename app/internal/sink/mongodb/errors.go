@@ -86,3 +86,9 @@ func isLate(err error) bool {
 	refusal, ok := errors.AsType[mongo.ServerError](err)
 	return ok && (refusal.HasErrorCode(codeTimeLimit) || refusal.HasErrorCodeWithMessage(codeConversionFailure, leaseOver))
 }
+
+// isRefused reports whether the server answered a whole command with an error.
+func isRefused(err error) bool {
+	refusal, ok := errors.AsType[mongo.CommandError](err)
+	return ok && refusal.Code != 0
+}

@@ -23,11 +23,12 @@ func startServer(t *testing.T, options stack.MongoDBOptions) *stack.MongoDB {
 }
 
 // overtake holds back an old owner's write in a proxy until its successor has gone past it.
-func overtake(t *testing.T, server *stack.MongoDB, guarded bool, history ...string) (f *fixture, oldOwner error) {
+func overtake(t *testing.T, server *stack.MongoDB, write string, guarded bool, history ...string) (f *fixture, oldOwner error) {
 	f, between := newFixture(t, server, "_id"), proxy.New()
 	defer between.Close()
 	address, held, release := between.Hold(server.Addr(), "stale")
 	defer release()
+	f.Write = write
 	direct := f.MongoDB
 	f.URI, f.WriteTimeout = config.Literal("mongodb://"+address+"/?directConnection=true"), time.Second
 	old, _, err := f.open("lane")
@@ -51,18 +52,20 @@ func testOldOwners(t *testing.T, server *stack.MongoDB) {
 		"deleted document": {`{"_id":2,"v":"stale"}`, `-2`, `{"_id":1,"v":"new"}`},
 		"older delete":     {`-"stale"`, `{"_id":"stale","v":"new"}`},
 	} {
-		t.Run(name, func(t *testing.T) {
-			t.Parallel()
-			want := history[len(history)-1:]
-			f, err := overtake(t, server, true, history...)
-			require.ErrorIs(t, err, errLeaseTaken)
-			f.requireDocuments(want...)
+		for _, write := range []string{"merge", "replace"} { // The second begins with inserts.
+			t.Run(name+", "+write, func(t *testing.T) {
+				t.Parallel()
+				want := history[len(history)-1:]
+				f, err := overtake(t, server, write, true, history...)
+				require.ErrorIs(t, err, errLeaseTaken)
+				f.requireDocuments(want...)
 
-			// The same without the guard shows that the write did arrive.
-			f, err = overtake(t, server, false, history...)
-			require.NoError(t, err)
-			require.NotEqual(t, want, f.documents("orders"))
-		})
+				// The same without the guard shows that the write did arrive.
+				f, err = overtake(t, server, write, false, history...)
+				require.NoError(t, err)
+				require.NotEqual(t, want, f.documents("orders"))
+			})
+		}
 	}
 }
 
@@ -116,9 +119,9 @@ func TestAnOwnerThatLostItsClaimGetsNoSink(t *testing.T) {
 func TestFaultsOfTheServerAreNoBadRecords(t *testing.T) {
 	t.Parallel()
 	server := startServer(t, stack.MongoDBOptions{Args: []string{"--setParameter", "enableTestCommands=1"}})
-	f := newFixture(t, server, "id")
+	f, command := newFixture(t, server, "id"), "update"
 	write := func(times int, fault bson.M, all []record.Record) (int, error) {
-		fault["failCommands"] = bson.A{"update"}
+		fault["failCommands"] = bson.A{command}
 		require.NoError(t, f.database.Client().Database("admin").RunCommand(t.Context(),
 			bson.D{{Key: "configureFailPoint", Value: "failCommand"}, {Key: "mode", Value: bson.M{"times": times}}, {Key: "data", Value: fault}}).Err())
 		sink, _, err := f.open(stack.Name(t))
@@ -143,4 +146,14 @@ func TestFaultsOfTheServerAreNoBadRecords(t *testing.T) {
 	require.Len(t, f.documents("orders"), 4)
 	_, err = write(3, bson.M{"errorCode": codeTimeLimit}, records(`{"id":1}`))
 	require.ErrorContains(t, err, "raise writeTimeout")
+
+	// Inserts that stand in for upserts are not acknowledged by less, and are given up where the server lacks them.
+	f, command = newFixture(t, server, "_id"), "bulkWrite"
+	f.Write = "replace"
+	n, err = write(1, bson.M{"writeConcernError": bson.M{"code": 64, "errmsg": "waiting for replication timed out"}}, records(`{"_id":1}`))
+	require.Zero(t, n)
+	require.ErrorContains(t, err, "replication timed out")
+	_, err = write(100, bson.M{"errorCode": 115}, records(`{"_id":2}`))
+	require.NoError(t, err)
+	f.requireDocuments(`{"_id":1}`, `{"_id":2}`)
 }

@@ -18,9 +18,9 @@ const maxConflicts = 2
 
 var (
 	errTombstone = errors.New("it is a tombstone, and onTombstone is fail")
-	// errConflict and errShorter have Write try again, from the first record that is not acknowledged.
+	// errConflict and errAgain have Write try again, from the first record that is not acknowledged.
 	errConflict = errors.New("duplicate key")
-	errShorter  = errors.New("the run must be shorter")
+	errAgain    = errors.New("the run must be written in another way")
 )
 
 // Sink is the pipeline.Sink of one lane.
@@ -33,6 +33,8 @@ type Sink struct {
 	collections map[string]*collection
 	// batchSize shrinks while the server is too slow for the configured one.
 	batchSize int
+	// canCreate allows inserts in place of upserts, and metStored holds them back while writes find documents.
+	canCreate, metStored bool
 
 	statements       statements
 	deletes, upserts bulk
@@ -51,7 +53,11 @@ func (c *Client) NewSink(ctx context.Context, session *pipeline.Session) (*Sink,
 		settings: settings, collections: map[string]*collection{}, batchSize: settings.BatchSize, written: map[uint64]struct{}{},
 		statements: statements{pipeline: c.pipeline, keys: settings.Keys, merge: len(settings.Keys) > 0 && settings.Write == "merge"},
 	}
-	if s.lease, err = takeLease(ctx, conn, c.pipeline+"/"+session.Lane, settings.WriteTimeout, session); err != nil {
+	s.canCreate, err = conn.canCreate(ctx, settings)
+	if err = explain(err); err == nil {
+		s.lease, err = takeLease(ctx, conn, c.pipeline+"/"+session.Lane, settings.WriteTimeout, session)
+	}
+	if err != nil {
 		c.release(ctx, conn)
 		return nil, err
 	}
@@ -77,7 +83,7 @@ func (s *Sink) Write(ctx context.Context, records []record.Record, _ *pipeline.E
 		switch {
 		case errors.Is(err, errConflict):
 			conflicts++
-		case err != nil && !errors.Is(err, errShorter):
+		case err != nil && !errors.Is(err, errAgain):
 			return done, err
 		}
 	}
@@ -105,8 +111,12 @@ func (s *Sink) writeRun(ctx context.Context, records []record.Record, conflicts 
 		if err := s.lease.renew(ctx); err != nil {
 			return 0, err
 		}
-		if err := b.send(ctx, s.lease); err != nil {
+		reply, err := b.send(ctx, s.lease)
+		if err != nil {
 			return s.sortOut(b, err, conflicts)
+		}
+		if s.canCreate && b.verb == update {
+			s.metStored = !createdAll(reply, len(b.records))
 		}
 	}
 	if n == s.batchSize && time.Since(began) < s.settings.WriteTimeout/2 {
@@ -121,9 +131,15 @@ func (s *Sink) sortOut(b *bulk, err error, conflicts int) (int, error) {
 	switch late := isLate(err); {
 	case late && s.batchSize > 1:
 		s.batchSize, s.lease.renewedAt = s.batchSize/2, time.Time{}
-		return 0, errShorter
+		return 0, errAgain
 	case late:
 		return 0, explain(fmt.Errorf("a write of one record took over %s; if the server is sound, raise writeTimeout", s.settings.WriteTimeout))
+	case b.verb == create && answered:
+		s.metStored = true // If the cause is another, the upsert will tell.
+		return b.records[failed.Index], errAgain
+	case b.verb == create && isRefused(err):
+		s.canCreate = false // as on a deployment that still has the features of 7.0
+		return 0, errAgain
 	case !answered || !slices.Contains(documentFaults, failed.Code):
 		return 0, explain(err)
 	}
@@ -131,7 +147,7 @@ func (s *Sink) sortOut(b *bulk, err error, conflicts int) (int, error) {
 	switch {
 	case b == &s.deletes && at > 0:
 		s.batchSize = at // The documents before it are yet to be written.
-		return 0, errShorter
+		return 0, errAgain
 	case failed.Code == codeDuplicateKey && (at > 0 || conflicts < maxConflicts):
 		return at, errConflict
 	}
@@ -141,12 +157,14 @@ func (s *Sink) sortOut(b *bulk, err error, conflicts int) (int, error) {
 // gather fills the bulks with a run of records for one collection. The deletes are sent first, so
 // the run ends before one that would overtake a write of its key. The error is about the next record.
 func (s *Sink) gather(to *collection, records []record.Record, conflicts int) (int, error) {
-	s.deletes.reset(remove, to.name)
+	writes := update
 	if len(s.settings.Keys) == 0 && conflicts == 0 {
-		s.upserts.reset(insert, to.name)
-	} else {
-		s.upserts.reset(update, to.name)
+		writes = insert
+	} else if s.canCreate && !s.metStored {
+		writes = create
 	}
+	s.deletes.reset(remove, s.settings.Database, to.name)
+	s.upserts.reset(writes, s.settings.Database, to.name)
 	clear(s.written)
 	noted := 0 // how many of the upserts are in written
 	for i := range records {
@@ -185,6 +203,8 @@ func (s *Sink) addDocument(to *collection, place int, r *record.Record, conflict
 	}
 	return s.upserts.add(place, func(command []byte) ([]byte, error) {
 		switch {
+		case s.upserts.verb == create:
+			return s.statements.appendCreate(command, r)
 		case len(s.settings.Keys) > 0:
 			// At the last try the id may be taken by a document whose keys someone has changed.
 			return s.statements.appendUpsert(command, r, !to.unique && (place > 0 || conflicts < maxConflicts))

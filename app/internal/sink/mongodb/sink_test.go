@@ -29,9 +29,10 @@ func TestVersionsAndADeleteOfOneKeyEndAlikeOnAReplay(t *testing.T) {
 // Each batch is written twice from an earlier place, as after a crash.
 func TestRandomHistoriesEndAsTheirModel(t *testing.T) {
 	t.Parallel()
-	for i, mode := range []string{"merge", "replace", "merge", "replace"} {
-		f, random := newFixture(t, stack.SharedMongoDB(t), "id"), rand.New(rand.NewPCG(7, uint64(i)))
-		if f.Write, f.BatchSize = mode, 25; i >= 2 {
+	for i, mode := range []string{"merge", "replace", "merge", "replace", "replace"} {
+		key := [...]string{"id", "id", "id", "id", "_id"}[i]
+		f, random := newFixture(t, stack.SharedMongoDB(t), key), rand.New(rand.NewPCG(7, uint64(i)))
+		if f.Write, f.BatchSize = mode, 25; i == 2 || i == 3 {
 			f.run(`{"createIndexes":"orders","indexes":[{"key":{"id":1},"name":"own","unique":true}]}`)
 		}
 		var bodies []string
@@ -39,20 +40,44 @@ func TestRandomHistoriesEndAsTheirModel(t *testing.T) {
 		for n := range 200 {
 			id, field := random.IntN(20), fmt.Sprint("v", random.IntN(3))
 			if random.IntN(5) == 0 {
-				bodies = append(bodies, fmt.Sprintf(`-{"id":%d.0}`, id))
+				bodies = append(bodies, fmt.Sprintf(`-{%q:%d.0}`, key, id))
 				delete(model, id)
 				continue
 			}
 			if model[id] == nil || mode == "replace" {
-				model[id] = map[string]int{"id": id}
+				model[id] = map[string]int{key: id}
 			}
-			bodies, model[id][field] = append(bodies, fmt.Sprintf(`{"id":%d,%q:%d}`, id, field, n)), n
+			bodies, model[id][field] = append(bodies, fmt.Sprintf(`{%q:%d,%q:%d}`, key, id, field, n)), n
 		}
 		require.Empty(t, f.write(slices.Concat(records(bodies[:150]...), records(bodies[100:]...))))
 		var got []map[string]int
 		require.NoError(t, json.Unmarshal([]byte("["+strings.Join(f.documents("orders"), ",")+"]"), &got))
 		require.ElementsMatch(t, slices.Collect(maps.Values(model)), got, mode)
 	}
+}
+
+func TestNewIDsAreInsertedAndOthersReplaced(t *testing.T) {
+	f := shared(t, "_id")
+	f.Write = "replace"
+	f.run(`{"create":"orders","validator":{"v":{"$gte":0}}}`)
+	sink, _, err := f.open("lane")
+	require.NoError(t, err)
+	for _, c := range []struct {
+		bodies []string
+		last   verb
+	}{
+		{[]string{`{"v":1,"_id":1}`, `{"_id":2,"v":1,"a":1}`}, create},
+		{[]string{`{"_id":3,"v":1}`, `{"_id":2,"v":2}`, `{"_id":4,"v":1}`}, update},
+		{[]string{`{"_id":5,"v":1}`}, update},
+		{[]string{`{"_id":6,"v":1}`}, create},
+	} {
+		require.Equal(t, len(c.bodies), must(sink.Write(t.Context(), records(c.bodies...), nil)))
+		require.Equal(t, c.last, sink.upserts.verb, c.bodies)
+	}
+	n, err := sink.Write(t.Context(), records(`{"_id":7,"v":1}`, `{"_id":8,"v":-1}`, `{"_id":8,"v":1}`), nil)
+	require.Equal(t, 1, n)
+	require.ErrorAs(t, err, new(*pipeline.BadRecordError))
+	f.requireDocuments(`{"_id":1,"v":1}`, `{"_id":2,"v":2}`, `{"_id":3,"v":1}`, `{"_id":4,"v":1}`, `{"_id":5,"v":1}`, `{"_id":6,"v":1}`, `{"_id":7,"v":1}`)
 }
 
 func TestAReplayedInsertMakesNoDuplicate(t *testing.T) {
