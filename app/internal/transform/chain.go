@@ -36,6 +36,8 @@ type Options struct {
 	ToKafka bool
 	// SinkTakesValues sets Record.Decoded and leaves the bytes alone.
 	SinkTakesValues bool
+	// DeletesBy names the fields by which such a sink finds what a tombstone deletes.
+	DeletesBy []string
 }
 
 // Steps are a Pipeline's transforms, ready to run. Its lanes share them.
@@ -154,6 +156,9 @@ func (c *Chain) expose() error {
 	}
 	decoded := record.Decoded{Key: s.key.value, Value: s.value.value}
 	if s.value.data == nil {
+		if err := s.convertKeys(); err != nil {
+			return err
+		}
 		decoded.Value = s.standIn
 	}
 	b.decoded = append(b.decoded, decoded)

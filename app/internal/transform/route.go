@@ -6,6 +6,7 @@ import (
 	"regexp"
 	"strings"
 	"time"
+	"unicode/utf8"
 
 	"sluice/app/internal/config"
 	"sluice/app/internal/record"
@@ -85,9 +86,12 @@ type renaming struct {
 	name   string
 }
 
+// maxNameLength is kept out of the patterns, where a count takes megabytes.
+const maxNameLength = 249
+
 var (
-	kafkaTopic = regexp.MustCompile(`^[A-Za-z0-9._-]{1,249}$`)
-	otherName  = regexp.MustCompile(`^[^\pC\x{FFFD}]{1,249}$`)
+	kafkaTopic = regexp.MustCompile(`^[A-Za-z0-9._-]+$`)
+	otherName  = regexp.MustCompile(`^[^\pC\x{FFFD}]+$`)
 )
 
 func (s *subject) routeTo(name []byte) {
@@ -111,9 +115,9 @@ func (s *subject) topic() (string, error) {
 	topic := strings.ReplaceAll(s.options.Topic, "$source", name)
 	switch {
 	case origin == s.record.Original.Origin:
-	case s.options.ToKafka && (!kafkaTopic.MatchString(topic) || topic == "." || topic == ".."):
+	case s.options.ToKafka && (len(topic) > maxNameLength || !kafkaTopic.MatchString(topic) || topic == "." || topic == ".."):
 		return "", fmt.Errorf("routed to %.300q, which is no topic; Kafka takes up to 249 letters, digits, '.', '_' and '-'", topic)
-	case !otherName.MatchString(name):
+	case utf8.RuneCountInString(name) > maxNameLength || !otherName.MatchString(name):
 		return "", fmt.Errorf("routed to %.300q; a name has 1 to 249 printable characters", name)
 	}
 	return s.topics.put(origin, topic), nil

@@ -89,28 +89,23 @@ func applyEdit(t *config.Transform, change edit) (step, error) {
 	if t.NullAsDefault && writes {
 		change = withDefaults(change)
 	}
+	inner := change
+	var path []string
 	if t.At != "" {
-		path, err := syntax.ParsePath(t.At)
-		if err != nil {
+		var err error
+		if path, err = syntax.ParsePath(t.At); err != nil {
 			return nil, err
 		}
 		change = nested(path, change).apply
 	}
-	wrapsNull := onKey && t.Hoist != "" && t.At == ""
-	addsField := t.KeyToField != nil || t.Insert != nil
+	wrapsNull, converts := onKey && t.Hoist != "" && t.At == "", convertedBy(t) != nil
+	forTombstone := onTombstone(t, path, inner, change)
 	return func(s *subject) error {
 		p := &s.value
 		if onKey {
-			p = &s.key
+			p, s.keyConverted = &s.key, s.keyConverted || converts
 		} else if p.data == nil {
-			if !s.options.SinkTakesValues || t.SetSchema != nil || len(s.standIn.Members) == 0 && !addsField {
-				return nil
-			}
-			err := change(s, &s.standIn)
-			if s.standIn.Kind != record.Object {
-				s.standIn = record.Value{Kind: record.Object}
-			}
-			return err
+			return forTombstone(s)
 		}
 		v, err := s.decode(p)
 		if err != nil || v.Kind == record.Null && !wrapsNull {

@@ -1,6 +1,7 @@
 package transform_test
 
 import (
+	"errors"
 	"fmt"
 	"strconv"
 	"strings"
@@ -14,6 +15,7 @@ import (
 	"sluice/app/internal/format/connectjson"
 	"sluice/app/internal/format/schema"
 	"sluice/app/internal/record"
+	"sluice/app/internal/transform"
 )
 
 func TestSteps(t *testing.T) {
@@ -159,6 +161,39 @@ func TestTombstoneStandInCarriesTheKeyField(t *testing.T) {
 		assert.Nil(t, r.Value)
 		assert.Equal(t, []record.Member{{Name: []byte("id"), Value: record.Value{Kind: record.Int, Int: 42}}}, r.Decoded.Value.Members, steps)
 	}
+}
+
+func TestATombstonesKeyIsConvertedAsTheKeyField(t *testing.T) {
+	t.Parallel()
+	options := defaults()
+	options.SinkTakesValues, options.DeletesBy = true, []string{"id"}
+	chain := func(steps string) *transform.Chain { return compile(t, steps).NewChain(options) }
+	for _, c := range []struct{ steps, key, value string }{
+		{`[cast: {to: int32, fields: [other, id]}]`, `{"id":"7"}`, `{"id":"7"}`},
+		{`[cast: {to: string, fields: [id]}]`, `{"id":7}`, `{"id":7}`},
+		{`[cast: {to: int64, fields: [id]}]`, `007`, `{"id":"007"}`},
+		{`[cast: {to: int64, fields: [n]}, cast: {to: string, fields: [n]}, rename: {n: id}]`, `007`, `{"n":"007"}`},
+		{`[{cast: {to: int64, fields: [id]}, at: after}, extract: {field: after}, select: [id]]`, `{"id":"7"}`, `{"after":{"id":"7"}}`},
+		{`[cast: {to: int64}, hoist: id]`, `7`, `"7"`},
+		{`[convertTime: {field: id, to: timestamp}]`, `1644439200000`, `{"id":1644439200000}`},
+		{`[convertTime: {field: id, to: date, format: yyyyMMdd}]`, `20220209`, `{"id":"20220209"}`},
+		{`[mask: {fields: [id], replacement: x}]`, `a`, `{"id":"a"}`},
+		{`[cast: {to: int64, fields: [id]}, keyToField: {field: id}]`, `a`, `{"id":"1"}`},
+	} {
+		got := apply(t, chain(c.steps), order(c.key, c.value), order(c.key, absent)).Records()
+		require.NoError(t, errors.Join(got[0].Fault, got[1].Fault), c.steps)
+		assert.Equal(t, got[0].Decoded.Value.Field("id"), got[1].Decoded.Value.Field("id"), c.steps)
+	}
+	// Here the sink must take the key as it is.
+	for _, steps := range []string{
+		`[{cast: {to: string, fields: [id]}, at: buyer}]`,
+		`[cast: {to: string, fields: [id]}, rename: {id: old}]`,
+		`[{cast: {to: string, fields: [id]}, when: {source: other}}]`,
+		`[cast: {to: string, fields: [id]}, {cast: {to: string, fields: [id]}, of: key}]`,
+	} {
+		assert.Empty(t, apply(t, chain(steps), order(`{"id":7}`, absent)).Records()[0].Decoded.Value.Members, steps)
+	}
+	assert.Contains(t, outcome(apply(t, chain(`[cast: {to: int64, fields: [id]}]`), order("a", absent))), `cannot be converted as the field "id" is`)
 }
 
 func TestAConvertedTimeKeepsItsPrecisionInADerivedSchema(t *testing.T) {

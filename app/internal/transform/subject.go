@@ -19,8 +19,7 @@ type subject struct {
 
 	record     *record.Record
 	key, value part
-	// standIn takes the steps in place of a tombstone, so that a sink can find the fields that come from the key.
-	standIn record.Value
+	tombstone
 	// ownHeaders is where the record's headers begin in the batch's, or -1 while they are the source's.
 	ownHeaders int
 
@@ -50,7 +49,10 @@ func (p *part) begin(data []byte) {
 }
 
 func (s *subject) begin(r *record.Record) {
-	s.record, s.ownHeaders, s.standIn = r, -1, record.Value{Kind: record.Object}
+	s.record, s.ownHeaders = r, -1
+	if r.Value == nil {
+		s.tombstone.reset()
+	}
 	s.key.begin(r.Key)
 	s.value.begin(r.Value)
 }
