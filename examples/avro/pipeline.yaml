@@ -1,6 +1,7 @@
 # Turns JSON orders into Avro with a schema file, and that into JSON again: see docs/formats.md.
+#   sluice topics create shop.orders shop.orders.avro shop.orders.json --resources-path examples/avro
 #   kcat -b localhost:9092 -P -t shop.orders -l examples/avro/orders.txt
-#   sluice run --resources-path examples/avro
+#   sluice run --resources-path examples/avro &
 #   kcat -b localhost:9092 -C -t shop.orders.json
 # The second order does not fit the schema, and goes to shop.orders.errors.
 #

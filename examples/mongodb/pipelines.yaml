@@ -1,7 +1,9 @@
 # Moves a stream of orders to Kafka, and keeps one document for each order in MongoDB: see docs/mongodb.md.
 #   sluice send shop.orders --create --id-field id < examples/mongodb/orders.jsonl
-#   sluice run --resources-path examples/mongodb
+#   sluice topics create shop.orders --resources-path examples/mongodb
+#   sluice run --resources-path examples/mongodb &
 #   mongosh shop --eval 'db.orders.find()'
+# MongoDB would read the fourth order's "$unset" as an operator, so it goes to shop.orders.errors.
 apiVersion: sluice/v1
 kind: Pipeline
 metadata: {name: orders-to-kafka}

@@ -1,12 +1,12 @@
 # An order saga with a payment, a reply and a timeout: see docs/functions.md.
 #   go run ./examples/saga/order &
 #   python3 examples/saga/payment.py &
-#   sluice topics create shop-orders --resources-path examples/saga
-#   sluice topics create shop-payments --resources-path examples/saga
+#   sluice topics create shop-orders shop-payments shop-outcomes --resources-path examples/saga
 #   sluice run --resources-path examples/saga &
 #   kcat -b localhost:9092 -P -t shop-orders -l examples/saga/orders.jsonl
-#   sluice sagas list order-saga
+#   sleep 5; sluice sagas list order-saga
 #   kcat -b localhost:9092 -C -t shop-outcomes
+# A-1 is confirmed and A-2 rejected. A-3 stays open until its timer ends it, after 10 s.
 # Under Dapr, run each function as the app that its comment names, and put the comment in place of its url.
 apiVersion: sluice/v1
 kind: Pipeline

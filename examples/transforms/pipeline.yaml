@@ -1,6 +1,6 @@
 # Reshapes the JSON orders of one topic and deals them to a topic for each region: see docs/transforms.md.
-#   sluice run --resources-path examples/transforms
 #   kcat -b localhost:9092 -P -t shop.orders -K '|' -Z -l examples/transforms/orders.txt
+#   sluice run --resources-path examples/transforms --until-end
 #   kcat -b localhost:9092 -C -t shop.orders.eu -K '|' -Z
 apiVersion: sluice/v1
 kind: Pipeline
