@@ -17,10 +17,12 @@ type State struct {
 	KeyPrefix             string // as written, for daprd to apply; "" means appid
 }
 
-var topicName = regexp.MustCompile(`^[a-zA-Z0-9._-]{1,249}$`)
+var topicName = regexp.MustCompile(`^[a-zA-Z0-9._-]+$`)
 
 // ValidTopic reports whether Kafka allows a topic to have this name.
-func ValidTopic(name string) bool { return topicName.MatchString(name) && name != "." && name != ".." }
+func ValidTopic(name string) bool {
+	return len(name) <= 249 && topicName.MatchString(name) && name != "." && name != ".."
+}
 
 // TopicRule says what ValidTopic demands.
 const TopicRule = "a topic name is 1 to 249 letters, digits, dots, underscores and hyphens"

@@ -12,6 +12,7 @@ import (
 	"sluice/app/internal/record"
 	"sluice/app/internal/transform/expression"
 	"sluice/app/internal/transform/syntax"
+	"sluice/components/kafkaconf"
 )
 
 var errNoTime = errors.New("the record has no timestamp; have its producer set one")
@@ -86,13 +87,10 @@ type renaming struct {
 	name   string
 }
 
-// maxNameLength is kept out of the patterns, where a count takes megabytes.
+// maxNameLength is kept out of the pattern, where a count takes megabytes.
 const maxNameLength = 249
 
-var (
-	kafkaTopic = regexp.MustCompile(`^[A-Za-z0-9._-]+$`)
-	otherName  = regexp.MustCompile(`^[^\pC\x{FFFD}]+$`)
-)
+var otherName = regexp.MustCompile(`^[^\pC\x{FFFD}]+$`)
 
 func (s *subject) routeTo(name []byte) {
 	from := s.record.Origin
@@ -115,7 +113,7 @@ func (s *subject) topic() (string, error) {
 	topic := strings.ReplaceAll(s.options.Topic, "$source", name)
 	switch {
 	case origin == s.record.Original.Origin:
-	case s.options.ToKafka && (len(topic) > maxNameLength || !kafkaTopic.MatchString(topic) || topic == "." || topic == ".."):
+	case s.options.ToKafka && !kafkaconf.ValidTopic(topic):
 		return "", fmt.Errorf("routed to %.300q, which is no topic; Kafka takes up to 249 letters, digits, '.', '_' and '-'", topic)
 	case utf8.RuneCountInString(name) > maxNameLength || !otherName.MatchString(name):
 		return "", fmt.Errorf("routed to %.300q; a name has 1 to 249 printable characters", name)
