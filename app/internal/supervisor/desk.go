@@ -162,3 +162,10 @@ func (d *desk) update(ctx context.Context, name string, change func(*pipeline.Co
 	}
 	return d.read(ctx, true)
 }
+
+// Control is Pipeline.Control for one that cannot be built yet, and whose state store has these documents.
+func (s *Supervisor) Control(ctx context.Context, documents pipeline.Documents, name string, change func(*pipeline.Controls)) error {
+	d, leave := s.desks.join(s.life, documents)
+	defer leave()
+	return d.update(ctx, name, change)
+}

@@ -129,14 +129,22 @@ func (s *Server) admit(ctx context.Context, name string, c *connector) error {
 	if _, err := connect.ConnectorOf(c.Config); err != nil {
 		return rest.Failf(http.StatusBadRequest, "%v", err)
 	}
-	if other := s.Pipelines.Pipeline(draft.PipelineName(name)); other != nil && other.Origin != s.connectors.Origin(name) {
-		return rest.Failf(http.StatusConflict, "The name %s is that of a pipeline from %s; choose another", name, other.Origin)
+	if err := s.checkName(name); err != nil {
+		return err
 	}
 	_, err := s.define(ctx, name, *c)
 	return err
 }
 
 const maxNameBytes = 249
+
+// checkName refuses a name under which something else runs.
+func (s *Server) checkName(name string) error {
+	if other := s.Pipelines.Pipeline(draft.PipelineName(name)); other != nil && other.Origin != s.connectors.Origin(name) {
+		return rest.Failf(http.StatusConflict, "The name %s is that of a pipeline from %s; choose another", name, other.Origin)
+	}
+	return nil
+}
 
 func (s *Server) create(r *http.Request) (any, error) {
 	var request struct {

@@ -61,7 +61,7 @@ func (s *Server) install(ctx context.Context, files map[string]connect.Connector
 	}
 	items, err := s.items(ctx)
 	for name, pause := range toPause {
-		if err == nil && pause && items[name].Pipeline != nil {
+		if err == nil && pause {
 			_, err = s.setPaused(ctx, item{items[name], name}, true)
 		}
 	}

@@ -5,6 +5,7 @@ import (
 	"net/http"
 
 	"sluice/app/internal/api/rest"
+	"sluice/app/internal/draft"
 	"sluice/app/internal/pipeline"
 )
 
@@ -15,12 +16,14 @@ func (s *Server) pause(pause bool) rest.Handler {
 	})
 }
 
-// setPaused also ends a stop. A pause is the pipeline's own, so that sluice's commands see it too.
+// setPaused also ends a stop. A pause is the pipeline's own, so that sluice's commands see it too, and
+// holds for a connector that cannot run until it is mended.
 func (s *Server) setPaused(ctx context.Context, c item, pause bool) (item, error) {
-	if _, err := c.stage(); err != nil {
+	if err := s.checkName(c.name); err != nil {
 		return c, err
 	}
-	if err := c.Pipeline.Control(ctx, func(controls *pipeline.Controls) { controls.Paused = pause }); err != nil || !c.Entry.Stopped {
+	change := func(controls *pipeline.Controls) { controls.Paused = pause }
+	if err := s.Pipelines.Control(ctx, s.Documents, draft.PipelineName(c.name), change); err != nil || !c.Entry.Stopped {
 		return c, err
 	}
 	return s.setStopped(ctx, c.name, false)
