@@ -10,6 +10,8 @@ import (
 const (
 	ExactlyOnce = "exactly-once"
 	AtLeastOnce = "at-least-once"
+	// EffectsOnce is that of a function whose output commits with the position.
+	EffectsOnce = "at-least-once calls with exactly-once effects"
 )
 
 const useKafkaTxn = "use " + kafkaconf.PubSubType + " with " + kafkaconf.StateType
@@ -35,7 +37,7 @@ func (p *Pipeline) checkGuarantee(s section, types map[string]string) (transacti
 	at := slices.IndexFunc(writers, func(u use) bool { return types[u.key] != transactionalTypes[u.category] })
 	transactional = at < 0
 	switch {
-	case p.Guarantee == ExactlyOnce && p.GuaranteeIf(true) == AtLeastOnce:
+	case p.Guarantee == ExactlyOnce && p.GuaranteeIf(true) != ExactlyOnce:
 		s.fail("guarantee", "exactly-once is not possible with an HTTP sender or a function, which may repeat a call; accept at-least-once")
 	case transactional:
 	case p.Guarantee == ExactlyOnce && p.GuaranteeIf(false) == AtLeastOnce:

@@ -123,7 +123,12 @@ func (f *Function) uses() []use {
 	return []use{{key: outputKey, name: f.Output.Component, category: "pubsub", create: f.Output.CreateTopic}}
 }
 
-func (*Function) guarantee(bool) string { return AtLeastOnce }
+func (f *Function) guarantee(transactional bool) string {
+	if transactional && f.Output != nil {
+		return EffectsOnce
+	}
+	return AtLeastOnce
+}
 
 func (f *Function) validate(s section) {
 	fallback, hasFallback := f.Default()

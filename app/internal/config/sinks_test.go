@@ -51,3 +51,20 @@ func TestAKeyThatNoRecordCanHave(t *testing.T) {
 		resolve(t, with(transforms), vault{})
 	}
 }
+
+func TestAFunctionsGuarantee(t *testing.T) {
+	const function = "function: {url: 'http://f'"
+	sends := resolve(t, withSink(function+", output: {component: kafka}}"), vault{})
+	require.Equal(t, EffectsOnce, sends.GuaranteeIf(true))
+	require.Equal(t, AtLeastOnce, sends.GuaranteeIf(false))
+	require.Equal(t, AtLeastOnce, resolve(t, withSink(function+"}"), vault{}).GuaranteeIf(true))
+
+	sends.Guarantee = ExactlyOnce
+	_, err := sends.Plan(func(name string) string {
+		if name == sends.State.Component {
+			return transactionalTypes["state"]
+		}
+		return transactionalTypes["pubsub"]
+	})
+	require.ErrorContains(t, err, "exactly-once is not possible with an HTTP sender or a function")
+}
