@@ -62,19 +62,6 @@ Pipeline takes its password from the environment variable RABBITMQ_PASSWORD.`,
 	return cmd
 }
 
-func registerOutput(cmd *cobra.Command, output *outputFormat) {
-	*output = "text"
-	cmd.Flags().VarP(output, "output", "o", "text or json")
-	cobra.CheckErr(cmd.RegisterFlagCompletionFunc("output", cobra.FixedCompletions([]string{"text", "json"}, cobra.ShellCompDirectiveNoFileComp)))
-}
-
-func printAs(output outputFormat, cmd *cobra.Command, value any, asText func(io.Writer) error) error {
-	if output == "json" {
-		return printJSON(cmd.OutOrStdout(), value, "  ")
-	}
-	return asText(cmd.OutOrStdout())
-}
-
 // ownCommand is how another program starts this one.
 func ownCommand() (string, error) {
 	if os.Args[0] == "sluice" { // it was found on PATH

@@ -31,7 +31,7 @@ func newRootCommand() *cobra.Command {
 		Long: `sluice reads RabbitMQ Streams, wraps each record as a CloudEvent and publishes it to Kafka,
 exactly once. It runs as a Dapr app or on its own, from one folder of YAML.`,
 		Example: `  sluice check
-  echo '{"id":"o-1"}' | sluice send --stream orders --create
+  echo '{"id":"o-1"}' | sluice send orders --create
   sluice run --until-end`,
 		Version:           buildVersion(),
 		SilenceErrors:     true,

@@ -30,19 +30,6 @@ type remoteFlags struct {
 	output outputFormat
 }
 
-// outputFormat is a pflag.Value.
-type outputFormat string
-
-func (o *outputFormat) String() string { return string(*o) }
-func (*outputFormat) Type() string     { return "format" }
-
-func (o *outputFormat) Set(word string) error {
-	if *o = outputFormat(strings.ToLower(word)); *o != "text" && *o != "json" {
-		return errors.New("use text or json")
-	}
-	return nil
-}
-
 func (f *remoteFlags) register(cmd *cobra.Command) {
 	f.tokenFlags.register(cmd)
 	cmd.Flags().StringVar(&f.server, "server", "", "`URL` of any replica; by default SLUICE_SERVER, else http://"+defaultListen)

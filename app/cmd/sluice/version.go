@@ -2,6 +2,7 @@ package main
 
 import (
 	"fmt"
+	"io"
 	"runtime"
 	"runtime/debug"
 
@@ -19,12 +20,19 @@ func buildVersion() string {
 }
 
 func newVersionCommand() *cobra.Command {
-	return &cobra.Command{
+	var output outputFormat
+	cmd := &cobra.Command{
 		Use:   "version",
 		Short: "Print the version",
 		Args:  cobra.NoArgs,
-		Run: func(cmd *cobra.Command, _ []string) {
-			fmt.Fprintf(cmd.OutOrStdout(), "sluice %s (%s, %s/%s)\n", buildVersion(), runtime.Version(), runtime.GOOS, runtime.GOARCH)
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			about := map[string]string{"version": buildVersion(), "go": runtime.Version(), "platform": runtime.GOOS + "/" + runtime.GOARCH}
+			return printAs(output, cmd, about, func(w io.Writer) error {
+				_, err := fmt.Fprintf(w, "sluice %s (%s, %s)\n", about["version"], about["go"], about["platform"])
+				return err
+			})
 		},
 	}
+	registerOutput(cmd, &output)
+	return cmd
 }

@@ -13,7 +13,7 @@ import (
 )
 
 // This file makes small calls over plain HTTP in the caller's own goroutine. http.Transport passes each
-// through two more, which is half of what a call to a quick function costs.
+// through two more, which adds about a third to the CPU time of a call to a quick function (BenchmarkCall).
 
 // maxDirectBytes fit a socket's buffers, so that writing cannot wait for a server that has already answered.
 const maxDirectBytes = 16 << 10
