@@ -96,6 +96,9 @@ func Int(v *record.Value, bits int) (int64, error) {
 
 // Uint gives a whole number that is not negative and fits in so many bits.
 func Uint(v *record.Value, bits int) (uint64, error) {
+	if n, err := Int(v, 64); err == nil && n >= 0 && n>>bits == 0 {
+		return uint64(n), nil
+	}
 	whole, err := Whole(v)
 	if err != nil {
 		return 0, err

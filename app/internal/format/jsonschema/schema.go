@@ -44,9 +44,12 @@ var (
 type parsed struct {
 	source    *schema.Source
 	validator *jsonschema.Schema
+	rule      *rule
 	root      *record.Type
 	// counts says that the root is a counted moment, which its Native cannot say.
 	counts bool
+	// hasDecimals and hasCounted spare other schemas a pass over each value.
+	hasDecimals, hasCounted bool
 }
 
 func (p *parsed) Source() *schema.Source { return p.source }
@@ -64,6 +67,7 @@ func parse(source *schema.Source) (schema.Schema, error) {
 	compiler.UseLoader(noLoader{})
 	compiler.DefaultDraft(jsonschema.Draft7) // as in Confluent's registry
 	b := builder{documents: map[string]*record.Value{}, types: map[*jsonschema.Schema]*record.Type{}}
+	isDynamic := false
 	add := func(address, text string) error {
 		document, err := json.Parse([]byte(text))
 		if err != nil {
@@ -74,6 +78,8 @@ func parse(source *schema.Source) (schema.Schema, error) {
 			return err
 		}
 		b.documents[address] = &document
+		written := string(json.Append(nil, &document))
+		isDynamic = isDynamic || strings.Contains(written, "$dynamicRef") || strings.Contains(written, "$recursiveRef")
 		return compiler.AddResource(address, plain)
 	}
 	if err := add(rootURL, source.Text); err != nil {
@@ -94,6 +100,13 @@ func parse(source *schema.Source) (schema.Schema, error) {
 	root := *b.typeOf(validator)
 	p := &parsed{source: source, validator: validator, root: &root, counts: root.Native == counted{}}
 	root.Native = p
+	for _, t := range b.types {
+		p.hasDecimals, p.hasCounted = p.hasDecimals || t.Kind == record.Decimal, p.hasCounted || t.Native == counted{}
+	}
+	// A dynamic reference depends on the way to it, so no part of such a schema can be checked alone.
+	if !isDynamic {
+		p.rule = rules{}.of(validator)
+	}
 	return p, nil
 }
 

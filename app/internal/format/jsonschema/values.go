@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"strconv"
 	"strings"
+	"sync"
 
 	"github.com/santhosh-tekuri/jsonschema/v6"
 	"github.com/santhosh-tekuri/jsonschema/v6/kind"
@@ -16,19 +17,26 @@ import (
 	"sluice/app/internal/record"
 )
 
+var decoders = sync.Pool{New: func() any { return new(json.Decoder) }}
+
 func (p *parsed) Decode(data []byte, memory *record.Memory) (record.Value, error) {
-	v, err := new(json.Decoder).Parse(data, memory)
+	decoder := decoders.Get().(*json.Decoder)
+	v, err := decoder.Parse(data, memory)
+	decoders.Put(decoder)
 	if err != nil {
 		return v, err
 	}
 	// Confluent's converter writes a decimal as Base64 although its schema says number.
-	walk(&v, p.root, func(v *record.Value, t *record.Type) {
-		if t.Kind == record.Decimal {
+	if p.hasDecimals {
+		walk(&v, p.root, func(v *record.Value, t *record.Type) {
+			if t.Kind != record.Decimal {
+				return
+			}
 			if text, err := coerce.ConnectDecimal(v, t.Scale, memory); err == nil {
 				*v = record.Value{Kind: record.Decimal, Text: text}
 			}
-		}
-	})
+		})
+	}
 	if err := p.validate(&v); err != nil {
 		return v, err
 	}
@@ -93,7 +101,7 @@ func (p *parsed) Append(to []byte, v *record.Value) ([]byte, error) {
 
 // plain copies a value, with numbers for the dates and times that the schema counts.
 func (p *parsed) plain(v *record.Value, t *record.Type) record.Value {
-	if t == nil {
+	if t == nil || !p.hasCounted {
 		return *v
 	}
 	if p.isCounted(t) {
@@ -124,6 +132,9 @@ func (p *parsed) Describes(v *record.Value) bool {
 }
 
 func (p *parsed) validate(v *record.Value) error {
+	if p.rule != nil && p.rule.passes(v, 0) {
+		return nil
+	}
 	plain, err := toAny(v)
 	if err == nil {
 		err = p.validator.Validate(plain)

@@ -7,6 +7,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"google.golang.org/protobuf/encoding/prototext"
+	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/dynamicpb"
 
 	"sluice/app/internal/format/json"
@@ -37,6 +38,8 @@ const everythingAsText = `id: -9007199254740993 big: 18446744073709551615 raw: "
 const everythingAsJSON = `{"id":-9007199254740993,"big":18446744073709551615,"note":null,"empty":"","raw":"/w==","f":0.1,"states":["PAID","7"],` +
 	`"lines":{"1":{"sku_code":""},"2":{"sku_code":"b"}},"card":null,"cash":false,"when":"1969-12-31T23:59:59.000000007Z","day":"1969-12-31",` +
 	`"at":"01:00:00.000001","price":-1.29,"zero":0,"extra":{"a":[1,null,{}]},"parent":null}`
+
+var marshal = proto.MarshalOptions{Deterministic: true}
 
 func mustParse(t testing.TB, text string) *message {
 	s, err := parse(&schema.Source{Text: text})

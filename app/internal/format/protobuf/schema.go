@@ -41,17 +41,22 @@ type message struct {
 	typ        *record.Type
 	fields     []field
 	index      shape.Index
+	// order has the places of the fields, as they are written.
+	order []int
 	// special is set for a well-known type that stands for one value.
 	special *wellKnown
 }
 
 type field struct {
+	layout
 	name       []byte
 	descriptor protoreflect.FieldDescriptor
 	typ        *record.Type
 	// item is the type of one item of a list or map, and else typ.
 	item    *record.Type
 	message *message
+	// entry is the key and the value of a map.
+	entry *message
 }
 
 func (m *message) Source() *schema.Source         { return m.file.source }

@@ -30,11 +30,12 @@ func (f *file) message(d protoreflect.MessageDescriptor) *message {
 	for i, field := range m.fields {
 		m.index[string(field.name)] = i
 	}
+	m.order = writingOrder(m.fields)
 	return m
 }
 
 func (f *file) field(d protoreflect.FieldDescriptor) field {
-	made := field{name: []byte(d.Name()), descriptor: d}
+	made := field{layout: layoutOf(d), name: []byte(d.Name()), descriptor: d}
 	item := itemOf(d)
 	t := scalarType(item)
 	if item.Message() != nil {
@@ -47,6 +48,8 @@ func (f *file) field(d protoreflect.FieldDescriptor) field {
 	switch {
 	case d.IsMap():
 		made.typ = &record.Type{Kind: record.Object, Items: &t}
+		values := field{layout: layoutOf(item), name: []byte(item.Name()), descriptor: item, typ: &t, item: &t, message: made.message}
+		made.entry = &message{descriptor: d.Message(), fields: []field{f.field(d.MapKey()), values}}
 		if d.MapKey().Kind() != protoreflect.StringKind {
 			made.typ.Keys = new(scalarType(d.MapKey()))
 		}

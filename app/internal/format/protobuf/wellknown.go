@@ -27,6 +27,8 @@ const (
 	int32Kind   = protoreflect.Int32Kind
 	messageKind = protoreflect.MessageKind
 	valueName   = "google.protobuf.Value"
+
+	maxWellKnownFields = 6
 )
 
 var wellKnowns = map[protoreflect.FullName]*wellKnown{
@@ -75,12 +77,19 @@ var errMoment = errors.New("is a date or time that is out of range")
 // The seconds of 0001-01-01 and 9999-12-31T23:59:59, between which a Timestamp must lie.
 const minSeconds, maxSeconds = -62135596800, 253402300799
 
-func (r *reader) wellKnown(v *record.Value, from protoreflect.Message, m *message, depth int) (err error) {
-	part := func(i int) protoreflect.Value { return from.Get(m.fields[i].descriptor) }
-	number := func(i int) int { return int(part(i).Int()) }
+func (r *reader) wellKnown(v *record.Value, data []byte, m *message, depth int) (err error) {
+	var room [maxWellKnownFields]record.Member
+	parts := room[:len(m.fields)]
+	if err = r.budget.Spend(0, depth); err == nil {
+		err = r.fields(parts, data, m, depth)
+	}
+	if err != nil {
+		return err
+	}
+	number := func(i int) int { return int(parts[i].Int) }
 	switch v.Kind = m.special.kind; v.Kind {
 	case record.Timestamp:
-		seconds, nanos := part(0).Int(), part(1).Int()
+		seconds, nanos := parts[0].Int, parts[1].Int
 		if seconds < minSeconds || seconds > maxSeconds || nanos < 0 || nanos >= 1e9 {
 			return errMoment
 		}
@@ -97,28 +106,26 @@ func (r *reader) wellKnown(v *record.Value, from protoreflect.Message, m *messag
 		}
 		v.Int = int64((number(0)*60+number(1))*60+number(2))*1e6 + int64(number(3)/1000)
 	case record.Decimal:
-		data := part(0).Bytes()
+		data := parts[0].Text
 		if len(data) == 0 {
 			data = []byte{0}
 		}
 		v.Text, err = coerce.DecimalText(data, number(2), r.memory)
 	default:
-		return r.unwrap(v, from, m, depth)
+		unwrap(v, parts, m)
 	}
 	return err
 }
 
 // unwrap reads a wrapper, or a Struct, Value or ListValue as JSON without a schema.
-func (r *reader) unwrap(v *record.Value, from protoreflect.Message, m *message, depth int) error {
-	t, f := v.Type, &m.fields[0]
+func unwrap(v *record.Value, parts []record.Member, m *message) {
+	t, place := v.Type, 0
 	if m.descriptor.FullName() == valueName {
-		i := slices.IndexFunc(m.fields, func(f field) bool { return from.Has(f.descriptor) })
-		if i <= 0 {
-			return nil
+		if place = slices.IndexFunc(parts, func(part record.Member) bool { return part.Kind != record.Null }); place <= 0 {
+			return
 		}
-		f = &m.fields[i]
 	}
-	err := r.field(v, from, f, depth+1)
+	*v = parts[place].Value
 	if v.Type = t; m.special.isJSON {
 		for i := range v.Members {
 			v.Members[i].Type = nil
@@ -128,50 +135,51 @@ func (r *reader) unwrap(v *record.Value, from protoreflect.Message, m *message, 
 			v.Kind, v.Int, v.Float = record.Int, int64(v.Float), 0
 		}
 	}
-	return err
 }
 
-func setWellKnown(to protoreflect.Message, v *record.Value, m *message, depth int) error {
-	setNumbers := func(first int, numbers ...int) {
-		for i, n := range numbers {
-			to.Set(m.fields[first+i].descriptor, protoreflect.ValueOfInt32(int32(n)))
-		}
-	}
+func appendWellKnown(to []byte, v *record.Value, m *message, depth int) ([]byte, error) {
 	kind := m.special.kind
 	switch {
 	case m.descriptor.FullName() == valueName:
-		return setJSON(to, v, m, depth)
+		return appendJSON(to, v, m, depth)
 	case kind == record.Null:
-		return setField(to, v, &m.fields[0], depth+1)
-	case kind == record.Decimal:
-		unscaled, scale, err := coerce.Digits(v)
-		if err == nil {
-			to.Set(m.fields[0].descriptor, protoreflect.ValueOfBytes(coerce.TwosComplement(unscaled)))
-			to.Set(m.fields[1].descriptor, protoreflect.ValueOfUint32(uint32(len(strings.TrimPrefix(unscaled.String(), "-")))))
-			setNumbers(2, scale)
-		}
-		return err
+		return appendField(to, v, &m.fields[0], depth+1)
 	}
-	moment, err := coerce.Moment(v, kind)
-	t := moment.Instant()
-	switch {
-	case err != nil:
-		return err
-	case t.Unix() < minSeconds || t.Unix() > maxSeconds:
-		return errMoment
-	case kind == record.Date:
-		setNumbers(0, t.Year(), int(t.Month()), t.Day())
-	case kind == record.Time:
-		setNumbers(0, int(t.Unix()/3600), t.Minute(), t.Second(), t.Nanosecond())
-	default:
-		to.Set(m.fields[0].descriptor, protoreflect.ValueOfInt64(t.Unix()))
-		setNumbers(1, t.Nanosecond())
+	parts, err := partsOf(v, kind)
+	if err != nil {
+		return to, err
 	}
-	return nil
+	return appendFields(to, []*record.Value{&parts[0], &parts[1], &parts[2], &parts[3]}, m, depth)
 }
 
-// setJSON fills a google.protobuf.Value.
-func setJSON(to protoreflect.Message, v *record.Value, m *message, depth int) error {
+// partsOf gives the fields of a decimal, date, time or timestamp.
+func partsOf(v *record.Value, kind record.Kind) (parts [4]record.Value, err error) {
+	number := func(n int) record.Value { return record.Value{Kind: record.Int, Int: int64(n)} }
+	if kind == record.Decimal {
+		unscaled, scale, err := coerce.Digits(v)
+		if err != nil {
+			return parts, err
+		}
+		digits := len(strings.TrimPrefix(unscaled.String(), "-"))
+		return [4]record.Value{{Kind: record.Bytes, Text: coerce.TwosComplement(unscaled)}, number(digits), number(scale)}, nil
+	}
+	moment, err := coerce.Moment(v, kind)
+	switch t := moment.Instant(); {
+	case err != nil:
+		return parts, err
+	case t.Unix() < minSeconds || t.Unix() > maxSeconds:
+		return parts, errMoment
+	case kind == record.Date:
+		return [4]record.Value{number(t.Year()), number(int(t.Month())), number(t.Day())}, nil
+	case kind == record.Time:
+		return [4]record.Value{number(int(t.Unix() / 3600)), number(t.Minute()), number(t.Second()), number(t.Nanosecond())}, nil
+	default:
+		return [4]record.Value{{Kind: record.Int, Int: t.Unix()}, number(t.Nanosecond())}, nil
+	}
+}
+
+// appendJSON writes a google.protobuf.Value.
+func appendJSON(to []byte, v *record.Value, m *message, depth int) ([]byte, error) {
 	const null, number, text, boolean, object, list = 0, 1, 2, 3, 4, 5
 	place := text
 	switch {
@@ -188,5 +196,5 @@ func setJSON(to protoreflect.Message, v *record.Value, m *message, depth int) er
 	default:
 		v = &record.Value{Kind: record.String, Text: json.AppendText(nil, v)}
 	}
-	return setField(to, v, &m.fields[place], depth+1)
+	return appendField(to, v, &m.fields[place], depth+1)
 }
