@@ -14,7 +14,6 @@ import (
 	"go.mongodb.org/mongo-driver/v2/mongo"
 	mongooptions "go.mongodb.org/mongo-driver/v2/mongo/options"
 
-	"sluice/test/replica"
 	"sluice/test/stack"
 )
 
@@ -26,16 +25,6 @@ const (
 	mongoVersions = 2
 	mongoGoal     = 1.5
 	mongoDatabase = "bench"
-
-	mongoPipeline = `---
-apiVersion: sluice/v1
-kind: Pipeline
-metadata: {name: %[2]s}
-spec:
-  source: {kafka: {component: kafka, topics: [%[1]s]}}
-  sink: {mongodb: {uri: %[3]q, database: %[4]s, collection: %[2]s, keys: [_id], write: replace}}
-  state: {component: offsets}
-`
 )
 
 // mongoArena has contenders replace documents by their ids, with upserts that a majority acknowledges.
@@ -58,15 +47,14 @@ func compareMongoDB(ctx context.Context, a *arena, o options) (_ []row, err erro
 		return nil, err
 	}
 	defer func() { _ = client.Disconnect(ctx) }()
-	source, err := createTopic(ctx, a.Kafka.Brokers(), a.newName())
+	source, err := a.deal(ctx, mongoVersions*m.documents, partitions, func(r *kgo.Record, n int) {
+		r.Key, r.Value = appendKey(nil, n%m.documents), m.body(n)
+	})
+	defer func() { err = errors.Join(err, removeAll(ctx, source)) }()
 	if err != nil {
 		return nil, err
 	}
-	defer func() { err = errors.Join(err, source.remove(ctx)) }()
 	m.database, m.source = client.Database(mongoDatabase), source.name
-	if err := m.fill(ctx); err != nil {
-		return nil, err
-	}
 	peer, err := m.startWorker(ctx)
 	if err != nil {
 		return nil, err
@@ -77,10 +65,10 @@ func compareMongoDB(ctx context.Context, a *arena, o options) (_ []row, err erro
 		if name == connectName {
 			return m.measure(ctx, func(collection string) (job, error) { return m.startConnector(ctx, peer, collection) })
 		}
-		return m.measure(ctx, func(collection string) (job, error) { return m.startSluice(ctx, collection) })
+		return m.measure(ctx, func(collection string) (job, error) { return m.startSink(ctx, collection) })
 	}
 	o.contenders = []string{connectName, embeddedName}
-	for _, name := range []string{connectName, connectName, embeddedName} {
+	for _, name := range []string{connectName, connectName} {
 		result, err := run(name)
 		if err != nil {
 			return nil, fmt.Errorf("warming up %s: %w", name, err)
@@ -91,31 +79,12 @@ func compareMongoDB(ctx context.Context, a *arena, o options) (_ []row, err erro
 	if err != nil {
 		return nil, err
 	}
-	ours, theirs := median(runs[embeddedName], throughput.rate), median(runs[connectName], throughput.rate)
-	return []row{{
-		job: "Upserts into MongoDB", beside: "MongoDB's Connect sink 2.0.1",
-		ours: fmt.Sprintf("%.0f records/s", ours), theirs: fmt.Sprintf("%.0f records/s", theirs),
-		result: fmt.Sprintf("%.2fx", ours/theirs), goal: fmt.Sprint(mongoGoal, "x"), met: ours >= mongoGoal*theirs,
-	}}, nil
+	return []row{rateRow("Upserts into MongoDB", runs[embeddedName], "MongoDB's Connect sink 2.0.1", runs[connectName], mongoGoal)}, nil
 }
 
 // body is order n as a version of its document.
 func (m *mongoArena) body(n int) []byte {
 	return append(fmt.Appendf(nil, `{"_id":%d,`, n%m.documents), appendBody(nil, n)[1:]...)
-}
-
-func (m *mongoArena) fill(ctx context.Context) error {
-	producer, err := kgo.NewClient(kgo.SeedBrokers(m.Kafka.Brokers()), kgo.DefaultProduceTopic(m.source),
-		kgo.RecordPartitioner(kgo.ManualPartitioner()), kgo.ProducerBatchCompression(kgo.NoCompression()))
-	if err != nil {
-		return err
-	}
-	defer producer.Close()
-	records := make([]*kgo.Record, mongoVersions*m.documents)
-	for n := range records {
-		records[n] = &kgo.Record{Partition: int32(n % partitions), Key: appendKey(nil, n%m.documents), Value: m.body(n)}
-	}
-	return producer.ProduceSync(ctx, records...).FirstErr()
 }
 
 // measure times from the first document until each partition's last record shows, and then checks every document.
@@ -148,9 +117,7 @@ func (m *mongoArena) measure(ctx context.Context, start func(collection string) 
 	if err != nil {
 		return result, err
 	}
-	result.records, result.elapsed = records-int(early), last.at.Sub(first.at)
-	result.cpu.add(first.cpu, last.cpu)
-	result.peakMemory, err = j.peakMemory()
+	result, err = j.between(first, last, records-int(early))
 	return result, errors.Join(err, m.check(ctx, collection))
 }
 
@@ -173,20 +140,9 @@ func (m *mongoArena) check(ctx context.Context, collection *mongo.Collection) er
 	return cursor.Err()
 }
 
-func (m *mongoArena) startSluice(ctx context.Context, collection string) (job, error) {
-	resources, err := replica.WriteResources(m.dir, replica.Components(replica.Embedded, m.Kafka.Brokers(), "sluice-state", m.dir)+
-		fmt.Sprintf(mongoPipeline, m.source, collection, m.server.URI(), mongoDatabase))
-	if err != nil {
-		return job{}, err
-	}
-	r, err := replica.Start(ctx, replica.Options{Mode: replica.Embedded, Resources: resources})
-	if err != nil {
-		return job{}, err
-	}
-	return job{processes: r.Processes(), stop: func(context.Context) error {
-		r.Stop()
-		return nil
-	}}, nil
+func (m *mongoArena) startSink(ctx context.Context, collection string) (job, error) {
+	sink := fmt.Sprintf("mongodb: {uri: %q, database: %s, collection: %s, keys: [_id], write: replace}", m.server.URI(), mongoDatabase, collection)
+	return m.startFromKafka(ctx, collection, "topics: ["+m.source+"]", "", sink)
 }
 
 // startWorker starts a Connect cluster of its own, with the sink as a plugin.
