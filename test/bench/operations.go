@@ -124,10 +124,10 @@ func (g callGroup) measure(ctx context.Context, fleets *[2]fleet, rounds int) (w
 	for c, call := range g.calls {
 		few, many := median(times[c][0], millis), median(times[c][1], millis)
 		log.Printf("%s: %.1f ms with few, %.1f ms with many", call, few, many)
-		if met := many <= tenfoldGoal*few; worst.met && !met || worst.met == met && many > longest {
+		if met := many <= growthGoal*few; worst.met && !met || worst.met == met && many > longest {
 			longest, worst = many, row{
 				ours: fmt.Sprintf("%.1f ms", many), theirs: fmt.Sprintf("%.1f ms", few), megabytes: peak / 1e6,
-				result: fmt.Sprintf("%.1fx the time (`%s`)", many/few, shortCall.Replace(call)), goal: fmt.Sprintf("at most %dx", tenfoldGoal), met: met,
+				result: fmt.Sprintf("%.1fx the time (`%s`)", many/few, shortCall.Replace(call)), goal: fmt.Sprintf("%dx or less", growthGoal), met: met,
 			}
 		}
 	}

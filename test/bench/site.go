@@ -22,8 +22,6 @@ const (
 	// manyPipelines is a large installation, and fewPipelines a tenth of it.
 	manyPipelines = 200
 	fewPipelines  = manyPipelines / 10
-	// tenfoldGoal is how many times as long ten times the work may take.
-	tenfoldGoal = 12
 
 	anyPipeline = `---
 apiVersion: sluice/v1
@@ -105,7 +103,7 @@ func (s *site) newTopic(ctx context.Context, partitions int) (*topic, error) {
 }
 
 // newFilledTopic deals the first orders to its partitions.
-func (s *site) newFilledTopic(ctx context.Context, partitions, orders int) (*topic, error) {
+func (s *site) newFilledTopic(ctx context.Context, partitions, count int) (*topic, error) {
 	t, err := s.newTopic(ctx, partitions)
 	if err != nil {
 		return nil, err
@@ -115,7 +113,7 @@ func (s *site) newFilledTopic(ctx context.Context, partitions, orders int) (*top
 		return nil, err
 	}
 	defer producer.Close()
-	records := make([]*kgo.Record, orders)
+	records := make([]*kgo.Record, count)
 	for n := range records {
 		records[n] = &kgo.Record{Partition: int32(n % partitions), Key: appendKey(nil, n), Value: appendBody(nil, n)}
 	}

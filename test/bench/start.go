@@ -63,7 +63,7 @@ func (r row) against(ours []timing, beside string, theirs []timing, goal float64
 	ratio := median(ours, timing.seconds) / median(theirs, timing.seconds)
 	r.beside, r.theirs, r.result = beside, timeRow("", theirs).ours, fmt.Sprintf("%.1fx the time", ratio)
 	if goal > 0 {
-		r.goal, r.met = fmt.Sprintf("at most %gx", goal), ratio <= goal
+		r.goal, r.met = fmt.Sprintf("%gx or less", goal), ratio <= goal
 	}
 	return r
 }

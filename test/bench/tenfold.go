@@ -49,7 +49,7 @@ func tenfold(o options, things string, count, each int, prepare func(count int) 
 	if err != nil {
 		return row{}, err
 	}
-	r := timeRow(large+" "+things, runs[large]).against(runs[large], small+" of them", runs[small], tenfoldGoal)
+	r := timeRow(large+" "+things, runs[large]).against(runs[large], small+" of them", runs[small], growthGoal)
 	r.micros = microsEach(runs[large], 10*few*each)
 	return r, nil
 }
