@@ -38,6 +38,8 @@ type Supervisor struct {
 	applying sync.Mutex
 	mu       sync.RWMutex
 	byName   map[string]*Pipeline
+	// byOrigin keeps a change of one origin from costing a look at all pipelines.
+	byOrigin map[string]map[string]*Pipeline
 	byPath   map[string]http.Handler
 	problems map[string]string
 	watchers []func(*Pipeline) (stop func())
@@ -46,7 +48,10 @@ type Supervisor struct {
 // New runs nothing yet. Pipelines stop when ctx ends or, with untilEnd, at the end of their sources.
 func New(ctx context.Context, env assemble.Env, untilEnd bool) *Supervisor {
 	env.Budget = pipeline.NewBudget()
-	s := &Supervisor{env: env, untilEnd: untilEnd, byName: map[string]*Pipeline{}, problems: map[string]string{}}
+	s := &Supervisor{
+		env: env, untilEnd: untilEnd, problems: map[string]string{},
+		byName: map[string]*Pipeline{}, byOrigin: map[string]map[string]*Pipeline{}, byPath: map[string]http.Handler{},
+	}
 	s.life, s.end = context.WithCancel(ctx)
 	return s
 }
@@ -130,20 +135,25 @@ func (s *Supervisor) replace(origin string, wanted map[string]*Pipeline) (outdat
 			p.start(s, previous)
 		}
 	}
-	for name, p := range s.byName {
-		if p.Origin == origin && wanted[name] != p {
+	for name, p := range s.byOrigin[origin] {
+		if wanted[name] != p {
 			outdated = append(outdated, p)
 			delete(s.byName, name)
+			if source := p.Settings.Source.HTTP; source != nil {
+				delete(s.byPath, source.Path)
+			}
 		}
 	}
-	maps.Copy(s.byName, wanted)
-	delete(s.problems, origin)
-	s.byPath = map[string]http.Handler{}
-	for _, p := range s.byName {
+	for name, p := range wanted {
+		s.byName[name] = p
 		if handler, ok := p.Stages[0].Source.(http.Handler); ok {
 			s.byPath[p.Settings.Source.HTTP.Path] = handler
 		}
 	}
+	if s.byOrigin[origin] = wanted; len(wanted) == 0 {
+		delete(s.byOrigin, origin)
+	}
+	delete(s.problems, origin)
 	return outdated
 }
 
