@@ -25,6 +25,9 @@ func (a *Assembly) wireTransforms(ctx context.Context, p *pipeline.Pipeline) err
 	}
 	shared := transform.Options{AppendJSON: json.Append, SinkTakesValues: takesValues}
 	_, shared.Topic = sink.Target()
+	if takesValues && sink.MongoDB.OnTombstone == "delete" {
+		shared.DeletesBy = sink.MongoDB.Keys
+	}
 	if sink.PubSub != nil {
 		shared.ToKafka = strings.HasPrefix(a.Env.Runtime.ComponentType(sink.PubSub.Component), "pubsub.kafka")
 	}
