@@ -16,6 +16,9 @@ import (
 	"sluice/app/internal/supervisor"
 )
 
+// origin names the catalog of datastreams.
+const origin = "brooklin"
+
 // Options describe the server.
 type Options struct {
 	Settings  *brooklin.Settings
@@ -42,7 +45,7 @@ type item = catalog.Item[brooklin.Group]
 func New(options Options) *Server {
 	s := &Server{Options: options}
 	if options.Documents != nil {
-		s.groups = catalog.New("brooklin", options.Documents, options.Pipelines, s.define)
+		s.groups = catalog.New(origin, options.Documents, options.Pipelines, s.define)
 		options.Pipelines.Watch(s.runtimes.watch)
 		options.Pipelines.Watch(s.watchActivity)
 	}
@@ -61,9 +64,11 @@ func (s *Server) Routes() map[string]http.Handler {
 
 // Follow runs the stored datastreams, and follows their changes, until ctx ends.
 func (s *Server) Follow(ctx context.Context) {
-	if s.groups != nil {
-		s.groups.Follow(ctx)
+	if s.groups == nil {
+		catalog.ReportStranded(ctx, origin, s.Pipelines, s.Unusable)
+		return
 	}
+	s.groups.Follow(ctx)
 }
 
 // items are the groups as they are stored now, by prefix.

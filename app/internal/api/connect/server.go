@@ -95,9 +95,11 @@ func New(options Options) *Server {
 
 // Follow runs the stored connectors, and follows their changes, until ctx ends.
 func (s *Server) Follow(ctx context.Context) {
-	if s.connectors != nil {
-		s.connectors.Follow(ctx)
+	if s.connectors == nil {
+		catalog.ReportStranded(ctx, origin, s.Pipelines, s.Unusable)
+		return
 	}
+	s.connectors.Follow(ctx)
 }
 
 // ServeHTTP takes a path with a trailing slash too, as kcctl sends it.

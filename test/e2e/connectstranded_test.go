@@ -31,3 +31,19 @@ func TestAPauseHoldsForAConnectorThatCannotRunYet(t *testing.T) {
 	api.require(202, "PUT", "/connectors/c/resume", nil)
 	b.requireValues("one")
 }
+
+func TestStoredConnectorsDoNotStopSilently(t *testing.T) {
+	t.Parallel()
+	b := newBridge(t)
+	first, api := b.runWorker(replica.Options{Mode: replica.Embedded})
+	api.require(201, "PUT", "/connectors/c/config", b.sourceConfig())
+	first.App.Kill()
+
+	another := "\n---\napiVersion: dapr.io/v1alpha1\nkind: Component\nmetadata: {name: another}\n" +
+		"spec: {type: pubsub.kafka-txn, version: v1, metadata: [{name: brokers, value: '" + b.brokers + "'}, {name: authType, value: none}]}\n"
+	b.write(replica.Components(replica.Embedded, b.brokers, b.stateTopic(), b.dir) + another)
+	second := b.start(replica.Options{Mode: replica.Embedded})
+	require.NoError(t, second.App.WaitForLog(b.ctx, "stored definitions do not run"))
+	require.NoError(t, second.WaitReady(b.ctx))
+	connectAPI{bridge: b, url: second.URL}.await("/api/v1/status", "--connect-pubsub")
+}
