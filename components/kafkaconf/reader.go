@@ -104,8 +104,12 @@ func (r *reader) unused(reason string, keys ...string) {
 
 func (r *reader) finish() []Mistake {
 	for _, e := range r.entries {
-		if !e.asked {
+		switch {
+		case e.asked:
+		case suggest.Meant(e.key, r.declared) != "":
 			r.fail(e.key, "unknown key; did you mean %s?", suggest.Nearest(e.key, r.declared))
+		default:
+			r.fail(e.key, "unknown key; remove it (the nearest is %s)", suggest.Nearest(e.key, r.declared))
 		}
 	}
 	slices.SortStableFunc(r.mistakes, func(a, b Mistake) int { return strings.Compare(a.Key, b.Key) })

@@ -18,3 +18,12 @@ func Nearest(typed string, valid []string) string {
 	distance := func(name string) int { return levenshtein.ComputeDistance(typed, strings.ToLower(name)) }
 	return slices.MinFunc(slices.Sorted(slices.Values(valid)), func(a, b string) int { return distance(a) - distance(b) })
 }
+
+// Meant gives the valid name that typed is a slip of, or "" if none is that near.
+func Meant(typed string, valid []string) string {
+	nearest := Nearest(typed, valid)
+	if levenshtein.ComputeDistance(strings.ToLower(typed), strings.ToLower(nearest)) > min(2, len(nearest)/2) {
+		return ""
+	}
+	return nearest
+}

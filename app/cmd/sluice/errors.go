@@ -65,7 +65,11 @@ A letter that was cut to fit is read from the source again, and is never deliver
 		RunE: func(cmd *cobra.Command, args []string) error {
 			r := request{path: apiPrefix + "errors/redrive", body: api.PipelineName{Pipeline: args[0]}}
 			return followJob(cmd, &remote, r, "redriving", func(last operate.Progress) string {
-				return fmt.Sprintf("delivered %d letters; %d are still bad, and were put aside again", last.Records, last.BadRecords)
+				bad := fmt.Sprintf("%d are still bad, and were", last.BadRecords)
+				if last.BadRecords == 1 {
+					bad = "1 is still bad, and was"
+				}
+				return fmt.Sprintf("delivered %s; %s put aside again", counted(last.Records, "letter"), bad)
 			})
 		},
 	}

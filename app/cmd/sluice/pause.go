@@ -46,7 +46,7 @@ func withPauses(route string, cmd *cobra.Command) *cobra.Command {
 }
 
 func printPauses(w io.Writer, p operate.Pauses) {
-	state := "nothing is paused"
+	state := "resumed"
 	if p.Paused {
 		state = "paused"
 	} else if len(p.PausedPartitions) > 0 {

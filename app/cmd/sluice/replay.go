@@ -48,5 +48,5 @@ func replaySummary(last operate.Progress, topic string) string {
 	case last.Records+last.BadRecords == 0:
 		return "nothing was left to send: this replay has run before, or the stretch holds no record that the pipeline keeps"
 	}
-	return fmt.Sprintf("replayed %d records into %s, and skipped %d bad ones", last.Records, inert(topic), last.BadRecords)
+	return fmt.Sprintf("replayed %s into %s, and skipped %s", counted(last.Records, "record"), inert(topic), counted(last.BadRecords, "bad one"))
 }

@@ -8,6 +8,7 @@ import (
 	"io"
 	"net/url"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -86,8 +87,8 @@ func printSagas(w io.Writer, page saga.Page) {
 func printSaga(w io.Writer, s saga.Saga) {
 	var state bytes.Buffer
 	_ = json.Indent(&state, s.State, "", "  ") // It has just been decoded.
-	fmt.Fprintf(w, "id: %s\nlane: %s\nstate: %s\n", inert(s.ID), inert(s.Lane), inertLines(state.String()))
+	fmt.Fprintf(w, "id: %s\nlane: %s\nstate:\n    %s\n", inert(s.ID), inert(s.Lane), inertLines(state.String()))
 	for _, timer := range s.Timers {
-		fmt.Fprintln(w, inert(fmt.Sprintf("timer %s: %s at %s %s", timer.Name, timer.Type, timer.Due.Format(time.RFC3339), timer.Data)))
+		fmt.Fprintln(w, inert(strings.TrimSpace(fmt.Sprintf("timer %s: %s at %s %s", timer.Name, timer.Type, timer.Due.Format(time.RFC3339), timer.Data))))
 	}
 }

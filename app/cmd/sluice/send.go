@@ -87,7 +87,7 @@ func (f *sendFlags) run(command *cobra.Command, args []string) error {
 	}
 	count, err := rabbitmq.SendLines(command.Context(), target, f.lines, command.InOrStdin())
 	if err == nil || count > 0 {
-		fmt.Fprintf(command.OutOrStdout(), "sent %s to %s\n", countMessages(count), target.Stream)
+		fmt.Fprintf(command.OutOrStdout(), "sent %s to %s\n", counted(count, "message"), target.Stream)
 	}
 	switch {
 	case errors.Is(err, rabbitmq.ErrNoStream):
@@ -96,13 +96,6 @@ func (f *sendFlags) run(command *cobra.Command, args []string) error {
 		return fmt.Errorf("%w; check --username, and --password-file or RABBITMQ_PASSWORD", err)
 	}
 	return err
-}
-
-func countMessages(count int) string {
-	if count == 1 {
-		return "1 message"
-	}
-	return fmt.Sprintf("%d messages", count)
 }
 
 func (f *sendFlags) resolveTarget(ctx context.Context, args []string) (target rabbitmq.Target, err error) {

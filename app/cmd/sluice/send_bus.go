@@ -84,7 +84,7 @@ func (f *busFlags) run(command *cobra.Command) error {
 	}
 	r := request{path: apiPrefix + "send", query: url.Values{"pipeline": {f.pipeline}}, body: document}
 	return ask(command, &f.remoteFlags, r, func(w io.Writer, sent api.Sent) {
-		fmt.Fprintf(w, "sent %s through %s\n", countMessages(sent.Messages), inert(sent.Pipeline))
+		fmt.Fprintf(w, "sent %s through %s\n", counted(sent.Messages, "message"), inert(sent.Pipeline))
 	})
 }
 

@@ -45,8 +45,8 @@ func printStatus(w io.Writer, status operate.Status) {
 }
 
 func printPipeline(w io.Writer, p operate.Pipeline, now time.Time) {
-	fmt.Fprintln(w, inert(fmt.Sprintf("%s: %s (%s to %s, %s, from %s); %d records, %d bad",
-		p.Name, p.State, p.Source, p.Sink, p.Guarantee, p.Origin, p.Records, p.BadRecords)))
+	fmt.Fprintln(w, inert(fmt.Sprintf("%s: %s (%s to %s, %s, from %s); %s, %d bad",
+		p.Name, p.State, p.Source, p.Sink, p.Guarantee, p.Origin, counted(p.Records, "record"), p.BadRecords)))
 	rows := [][]string{{"PARTITION", "STATE", "OWNER", "POSITION", "LAG", "OLDEST", "WAITS ON"}}
 	var notes []string
 	if p.Error != "" {

@@ -130,3 +130,11 @@ func printMessage(w io.Writer, indent string, m operate.Message) {
 	}
 	fmt.Fprintf(w, "%svalue: %s\n", indent, dataText(m.Value))
 }
+
+// counted takes a noun whose plural adds an s.
+func counted[N int | int64](n N, noun string) string {
+	if n == 1 {
+		return "1 " + noun
+	}
+	return fmt.Sprintf("%d %ss", n, noun)
+}

@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"net/url"
 	"slices"
+	"strings"
 
 	"sluice/components/suggest"
 )
@@ -32,8 +33,10 @@ func checkQuery(text string, known []string) *failure {
 			continue
 		}
 		remedy := "this route takes none"
-		if len(known) > 0 {
-			remedy = fmt.Sprintf("did you mean %q?", suggest.Nearest(name, known))
+		if meant := suggest.Meant(name, known); meant != "" {
+			remedy = fmt.Sprintf("did you mean %q?", meant)
+		} else if len(known) > 0 {
+			remedy = "this route takes " + strings.Join(known, ", ")
 		}
 		return &failure{http.StatusBadRequest, fmt.Sprintf("there is no query parameter %.40q; %s", name, remedy)}
 	}

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"sluice/components/kafkaconf"
+	"sluice/components/suggest"
 )
 
 // kafkaTxnTypes commit records and positions in one transaction.
@@ -76,7 +77,7 @@ func (r *componentResource) validate(s section) {
 func (c *componentSpec) validate(s section) {
 	ours := slices.Contains(kafkaTxnTypes, c.Type)
 	lower := strings.ToLower(c.Type)
-	looksOurs := meant(lower, kafkaTxnTypes) != "" || lower == "state.kafka" || strings.Contains(lower, "kafka-txn")
+	looksOurs := suggest.Meant(lower, kafkaTxnTypes) != "" || lower == "state.kafka" || strings.Contains(lower, "kafka-txn")
 	if !ours && looksOurs {
 		s.fail("type", "unknown type %q; %s", c.Type, choose(c.Type, kafkaTxnTypes))
 		s.unknown[join(s.path, "type")] = true

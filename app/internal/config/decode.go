@@ -3,6 +3,7 @@ package config
 import (
 	"reflect"
 	"slices"
+	"sluice/components/suggest"
 	"strings"
 )
 
@@ -98,7 +99,7 @@ func (d *decoder) noteKey(path string, e entry, keys []string) {
 		d.mistakes.add(d.file, e.key.line, path, "holds text that is no setting; put a space after each ':', and quote a value that holds ','")
 	default:
 		d.mistakes.add(d.file, e.key.line, join(path, printable(key)), "unknown setting; %s", choose(key, keys))
-		if name := meant(key, keys); name != "" {
+		if name := suggest.Meant(key, keys); name != "" {
 			d.unknown[join(path, name)] = true
 		}
 	}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"sluice/components/suggest"
 	"strings"
 )
 
@@ -108,9 +109,9 @@ func (r *Resources) add(doc document, appID string, mistakes *Mistakes) {
 	kind := doc.root.get("kind")
 	name := strings.TrimSpace(kind.scalar())
 	switch {
-	case meant(name, ourKinds) == "Component":
+	case suggest.Meant(name, ourKinds) == "Component":
 		r.addComponent(decodeComponent(doc, appID, mistakes), mistakes)
-	case meant(name, ourKinds) == "Pipeline" || strings.HasPrefix(doc.root.get("apiVersion").scalar(), "sluice/"):
+	case suggest.Meant(name, ourKinds) == "Pipeline" || strings.HasPrefix(doc.root.get("apiVersion").scalar(), "sluice/"):
 		if inNamespace(doc.root.get("metadata").get("namespace").scalar()) {
 			r.pipelines = append(r.pipelines, doc)
 		}

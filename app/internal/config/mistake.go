@@ -69,19 +69,10 @@ func (ms Mistakes) err() error {
 	return slices.CompactFunc(ms, func(a, b Mistake) bool { return order(a, b) == 0 })
 }
 
-// meant gives the valid name that typed is a slip of, or "".
-func meant(typed string, valid []string) string {
-	nearest := suggest.Nearest(typed, valid)
-	if levenshtein.ComputeDistance(strings.ToLower(typed), strings.ToLower(nearest)) > min(2, len(nearest)/2) {
-		return ""
-	}
-	return nearest
-}
-
 // choose is the remedy for a name that is not among the valid ones.
 func choose(typed string, valid []string) string {
 	// Two edits turn a short word into another, as "skip" into "stop".
-	if name := meant(typed, valid); name != "" && (len(name) > 4 || levenshtein.ComputeDistance(strings.ToLower(typed), strings.ToLower(name)) < 2 || len(valid) > 4) {
+	if name := suggest.Meant(typed, valid); name != "" && (len(name) > 4 || levenshtein.ComputeDistance(strings.ToLower(typed), strings.ToLower(name)) < 2 || len(valid) > 4) {
 		return "did you mean " + name + "?"
 	}
 	if len(valid) == 1 {

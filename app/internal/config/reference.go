@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"reflect"
 	"slices"
+	"sluice/components/suggest"
 	"strings"
 )
 
@@ -40,7 +41,7 @@ var referenceKeys = keysOf(settingsOf(reflect.TypeFor[reference]()))
 
 // isReference is true for a misspelt one too, so that it gets the right message.
 func isReference(n *node) bool {
-	return slices.ContainsFunc(n.entries, func(e entry) bool { return meant(e.key.text, referenceKeys) != "" })
+	return slices.ContainsFunc(n.entries, func(e entry) bool { return suggest.Meant(e.key.text, referenceKeys) != "" })
 }
 
 func (d *decoder) reference(path string, n *node) (ref reference, valid bool) {

@@ -121,7 +121,7 @@ func noLog(p *supervisor.Pipeline) error {
 
 func missing(kind, name string, known []string) error {
 	const longestCompared = 300
-	if len(known) == 0 || len(name) > longestCompared {
+	if len(name) > longestCompared || suggest.Meant(name, known) == "" {
 		return refuse(ErrNotFound, `there is no %s %.300q; "sluice status" lists them`, kind, name)
 	}
 	return refuse(ErrNotFound, `there is no %s %q; did you mean %q? "sluice status" lists them`, kind, name, suggest.Nearest(name, known))

@@ -82,7 +82,7 @@ func TestASagasLetterIsNotTransformedTwice(t *testing.T) {
 	require.Contains(t, c.run("peek", w.name, "--partition", w.name+".saga-0", "--from", "first"), `{"b":"order-7"}`)
 
 	mended.Store(true)
-	require.Contains(t, c.run("errors", "redrive", w.name), "delivered 1 letters; 0")
+	require.Contains(t, c.run("errors", "redrive", w.name), "delivered 1 letter; 0")
 	for _, path := range []string{"saga?id=order-7&", "sagas?"} {
 		w.eventually(func(t *assert.CollectT) {
 			_, text := w.fetch("GET", c.contract.URL+"/api/v1/"+path+"pipeline="+w.name, "", "Authorization", "Bearer "+token)

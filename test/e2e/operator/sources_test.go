@@ -97,7 +97,7 @@ func TestAnHTTPSourceBesideADeadBroker(t *testing.T) {
 	// What is left of the event would fit its topic if the cut letter were taken for whole.
 	w.setLimit(w.name, "1000000")
 	for range 2 {
-		require.Contains(t, c.run("errors", "redrive", w.name), "delivered 0 letters; 1 are still bad")
+		require.Contains(t, c.run("errors", "redrive", w.name), "delivered 0 letters; 1 is still bad")
 	}
 	require.Contains(t, c.run("errors", "list", w.name, "-n", "1"), "not the whole record")
 	require.Empty(t, w.records(w.name, 0))
