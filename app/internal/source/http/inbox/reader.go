@@ -2,6 +2,7 @@ package inbox
 
 import (
 	"context"
+	"runtime"
 	"slices"
 	"sort"
 
@@ -26,6 +27,8 @@ func (r *reader) Read(ctx context.Context, maxBytes int) (record.Batch, error) {
 		}
 		select {
 		case <-r.arrived:
+			// Senders that are ready to run join this batch, which would else have one record.
+			runtime.Gosched()
 		case <-ctx.Done():
 			return nil, ctx.Err()
 		}
