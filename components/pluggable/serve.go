@@ -22,6 +22,8 @@ const (
 	// windowBytes lets several large publishes cross the socket without waiting for flow control.
 	windowBytes     = 16 << 20
 	readBufferBytes = 256 << 10
+	// streamWorkers keep their stacks, which a goroutine for each call would grow anew. Calls past them still get one.
+	streamWorkers = 128
 )
 
 // Store is a state store with transactions.
@@ -64,6 +66,7 @@ func (s Server) Serve(ctx context.Context, path string) error {
 		grpc.StaticStreamWindowSize(windowBytes),
 		grpc.StaticConnWindowSize(windowBytes),
 		grpc.ReadBufferSize(readBufferBytes),
+		grpc.NumStreamWorkers(streamWorkers),
 	)
 	defer server.Stop()
 	store := &stateService{stores: stores}
