@@ -3,11 +3,17 @@ package main
 import (
 	"context"
 	"errors"
+	"fmt"
+	"log/slog"
 	"slices"
+	"sync/atomic"
 	"time"
 
+	"github.com/dapr/components-contrib/metadata"
+	"github.com/dapr/components-contrib/state"
 	"golang.org/x/sync/errgroup"
 
+	"sluice/components/kafkatxn"
 	"sluice/test/replica"
 	"sluice/test/stack"
 )
@@ -42,6 +48,40 @@ func (a *arena) startDaprd(ctx context.Context, mode replica.Mode, yaml string, 
 		r.Stop()
 		return nil
 	}}, nil
+}
+
+// warmCommits has the broker compile its transactions' code. That takes thousands of commits,
+// and a job with a few hundred a run would else share its processors with the compiler throughout.
+func (a *arena) warmCommits(ctx context.Context, o options) error {
+	const scopes, period = 16, 6 * time.Second
+	store := kafkatxn.NewStore(kafkatxn.NewHost(slog.Default()))
+	settings := map[string]string{"brokers": a.Kafka.Brokers(), "authType": "none", "topic": a.newName()}
+	if err := store.Init(ctx, state.Metadata{Base: metadata.Base{Properties: settings}}); err != nil {
+		return err
+	}
+	defer store.Close()
+	_, err := callTogether(scopes, time.Duration(o.scaled(int(period))), func(scope int) error {
+		return store.Set(ctx, &state.SetRequest{Key: fmt.Sprintf("{%d}", scope), Value: []byte("warm")})
+	})
+	return err
+}
+
+// callTogether has each caller make one call after another until the period is over, and counts them.
+func callTogether(callers int, period time.Duration, call func(caller int) error) (int, error) {
+	var calls atomic.Int64
+	var group errgroup.Group
+	end := time.Now().Add(period)
+	for caller := range callers {
+		group.Go(func() (err error) {
+			for more := true; more; more = err == nil && time.Now().Before(end) {
+				err = call(caller)
+				calls.Add(1)
+			}
+			return err
+		})
+	}
+	err := group.Wait()
+	return int(calls.Load()), err
 }
 
 // removeTogether waits for the broker only once.

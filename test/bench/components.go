@@ -14,12 +14,10 @@ import (
 	dapr "github.com/dapr/go-sdk/client"
 	"github.com/dapr/go-sdk/service/common"
 	daprservice "github.com/dapr/go-sdk/service/grpc"
-	"golang.org/x/sync/errgroup"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/credentials/insecure"
 
 	"sluice/test/replica"
-	"sluice/test/stack"
 )
 
 const (
@@ -50,6 +48,9 @@ type appTask func(context.Context, *daprApp) (records int, check func() error, _
 func compareComponents(ctx context.Context, a *arena, o options) (rows []row, err error) {
 	const stockName, stockPubSub, stockState = string(replica.Stock), "pubsub.kafka", "state.sqlite, on a local file"
 	o.contenders = []string{stockName, sidecarName}
+	if err := a.warmCommits(ctx, o); err != nil {
+		return nil, err
+	}
 	apps := map[string]*daprApp{}
 	topics := make([]*topic, 2*len(o.contenders))
 	for i := range topics {
@@ -130,17 +131,17 @@ func (app *daprApp) start(ctx context.Context, a *arena, mode replica.Mode) (sto
 	}
 	go service.Start() //nolint:errcheck // It only ends by Stop.
 
-	port, appPort := strconv.Itoa(stack.FreePort()), strconv.Itoa(listener.Addr().(*net.TCPAddr).Port)
+	appPort := strconv.Itoa(listener.Addr().(*net.TCPAddr).Port)
 	// Hot reload would give this daprd the resources of the next.
 	own := *a
 	own.dir = filepath.Join(a.dir, app.published.name)
-	if app.job, err = own.startDaprd(ctx, mode, app.resources(a, mode), "--dapr-grpc-port", port, "--app-port", appPort, "--app-protocol", "grpc"); err != nil {
+	if app.job, err = own.startDaprd(ctx, mode, app.resources(a, mode), "--app-port", appPort, "--app-protocol", "grpc"); err != nil {
 		return stop, err
 	}
 	if err := app.replica.Daprd.WaitForLog(ctx, "dapr initialized"); err != nil {
 		return stop, err
 	}
-	conn, err := grpc.NewClient("127.0.0.1:"+port, grpc.WithTransportCredentials(insecure.NewCredentials()))
+	conn, err := grpc.NewClient(app.replica.DaprGRPC, grpc.WithTransportCredentials(insecure.NewCredentials()))
 	if err == nil {
 		app.client = dapr.NewClientWithConnection(conn)
 	}
@@ -159,24 +160,6 @@ func (app *daprApp) measure(ctx context.Context, a *arena, task appTask) (throug
 		err = check()
 	}
 	return result, err
-}
-
-// callTogether has each caller make one call after another until the run is over, and counts them.
-func (app *daprApp) callTogether(callers int, call func(caller int) error) (int, error) {
-	var calls atomic.Int64
-	var group errgroup.Group
-	end := time.Now().Add(app.run)
-	for caller := range callers {
-		group.Go(func() (err error) {
-			for more := true; more; more = err == nil && time.Now().Before(end) {
-				err = call(caller)
-				calls.Add(1)
-			}
-			return err
-		})
-	}
-	err := group.Wait()
-	return int(calls.Load()), err
 }
 
 // nextOrder gives numbers that no run has used.

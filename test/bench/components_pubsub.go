@@ -24,7 +24,7 @@ func partitionKey(n int) map[string]string {
 }
 
 func publishSingly(ctx context.Context, app *daprApp) (int, func() error, error) {
-	calls, err := app.callTogether(appCallers, func(int) error {
+	calls, err := callTogether(appCallers, app.run, func(int) error {
 		n := app.nextOrder()
 		return app.client.PublishEvent(ctx, "kafka", app.published.name, appendBody(nil, n),
 			dapr.PublishEventWithContentType("application/json"), dapr.PublishEventWithMetadata(partitionKey(n)))
@@ -33,7 +33,7 @@ func publishSingly(ctx context.Context, app *daprApp) (int, func() error, error)
 }
 
 func publishInBulk(ctx context.Context, app *daprApp) (int, func() error, error) {
-	calls, err := app.callTogether(appBulkCallers, func(int) error {
+	calls, err := callTogether(appBulkCallers, app.run, func(int) error {
 		events := make([]any, appBulkSize)
 		for i := range events {
 			n := app.nextOrder()

@@ -50,7 +50,7 @@ func save(scopes int) appTask {
 	return func(ctx context.Context, app *daprApp) (int, func() error, error) {
 		values := new(stored)
 		app.saved[scopes] = values
-		calls, err := app.callTogether(appCallers, func(caller int) error {
+		calls, err := callTogether(appCallers, app.run, func(caller int) error {
 			return app.client.SaveState(ctx, "store", stateKey("cart", caller, scopes), values.renew(caller), nil)
 		})
 		return calls, func() error { return app.expectAll(ctx, values, scopes, "cart") }, err
@@ -60,7 +60,7 @@ func save(scopes int) appTask {
 // get reads what save has left.
 func get(scopes int) appTask {
 	return func(ctx context.Context, app *daprApp) (int, func() error, error) {
-		calls, err := app.callTogether(appCallers, func(caller int) error {
+		calls, err := callTogether(appCallers, app.run, func(caller int) error {
 			return app.expect(ctx, stateKey("cart", caller, scopes), app.saved[scopes][caller])
 		})
 		return calls, nil, err
@@ -71,7 +71,7 @@ func get(scopes int) appTask {
 func transact(scopes int) appTask {
 	return func(ctx context.Context, app *daprApp) (int, func() error, error) {
 		values := new(stored)
-		calls, err := app.callTogether(appCallers, func(caller int) error {
+		calls, err := callTogether(appCallers, app.run, func(caller int) error {
 			value := values.renew(caller)
 			return app.client.ExecuteStateTransaction(ctx, "store", nil, []*dapr.StateOperation{
 				{Type: dapr.StateOperationTypeUpsert, Item: &dapr.SetStateItem{Key: stateKey("order", caller, scopes), Value: value}},

@@ -32,6 +32,9 @@ func compareHTTP(ctx context.Context, a *arena, o options) (_ []row, err error) 
 			"Ce-Specversion: 1.0\r\nCe-Id: %d\r\nCe-Source: /bench\r\nCe-Type: order\r\nCe-Partitionkey: %s\r\n\r\n%s", bodyBytes, n, appendKey(nil, n), appendBody(nil, n))
 	}
 	o.contenders = []string{embeddedName, sidecarName}
+	if err := a.warmCommits(ctx, o); err != nil {
+		return nil, err
+	}
 	var topics []*topic
 	defer func() { err = errors.Join(err, removeTogether(ctx, topics...)) }()
 	run := func(mode string) (throughput, error) {
@@ -42,7 +45,7 @@ func compareHTTP(ctx context.Context, a *arena, o options) (_ []row, err error) 
 		topics = append(topics, t)
 		return a.measureHTTP(ctx, replica.Mode(mode), t, requests)
 	}
-	for _, mode := range o.contenders { // These warm the broker up.
+	for _, mode := range o.contenders { // These warm up the broker's other paths.
 		if _, err := run(mode); err != nil {
 			return nil, err
 		}
