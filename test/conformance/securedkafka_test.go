@@ -2,51 +2,18 @@ package conformance
 
 import (
 	"context"
-	"crypto/rand"
-	"crypto/rsa"
-	"crypto/x509"
-	"crypto/x509/pkix"
-	"encoding/pem"
-	"net"
 	"os"
 	"path/filepath"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/stretchr/testify/require"
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"sluice/test/certs"
 	"sluice/test/stack"
 )
-
-type identity struct {
-	cert            *x509.Certificate
-	key             *rsa.PrivateKey
-	certPEM, keyPEM string
-}
-
-// issue makes a certificate for an IP address, signed by ca; with a nil ca it makes a CA.
-func issue(t *testing.T, ca *identity, name, ip string, validFor time.Duration) *identity {
-	key, err := rsa.GenerateKey(rand.Reader, 2048)
-	require.NoError(t, err)
-	id := &identity{key: key, cert: &x509.Certificate{
-		Subject: pkix.Name{CommonName: name}, IPAddresses: []net.IP{net.ParseIP(ip)},
-		NotBefore: time.Now().Add(-24 * time.Hour), NotAfter: time.Now().Add(validFor),
-		IsCA: ca == nil, BasicConstraintsValid: true,
-	}}
-	if ca == nil {
-		ca = id
-	}
-	certDER, err := x509.CreateCertificate(rand.Reader, id.cert, ca.cert, key.Public(), ca.key)
-	require.NoError(t, err)
-	keyDER, err := x509.MarshalPKCS8PrivateKey(key)
-	require.NoError(t, err)
-	id.certPEM = string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: certDER}))
-	id.keyPEM = string(pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: keyDER}))
-	return id
-}
 
 func writeFile(t *testing.T, dir, name, text string) string {
 	path := filepath.Join(dir, name)
@@ -57,7 +24,7 @@ func writeFile(t *testing.T, dir, name, text string) string {
 // securedKafka is one broker with ACLs and a listener for each way in, right or wrong.
 // alice and anonymous users may do anything, and bob only what an ACL allows.
 type securedKafka struct {
-	ca      *identity
+	ca      *certs.Identity
 	address map[string]string // by listener
 	admin   *kadm.Client
 }
@@ -68,7 +35,7 @@ func startSecuredKafka(t *testing.T) *securedKafka {
 	dir, err := stack.NewDir("secured-kafka")
 	require.NoError(t, err)
 	t.Cleanup(dir.Remove)
-	k := &securedKafka{ca: issue(t, nil, "ca", "127.0.0.1", time.Hour), address: map[string]string{}}
+	k := &securedKafka{ca: certs.New(certs.Options{Name: "ca", RSA: true}), address: map[string]string{}}
 	var listeners, protocols []string
 	for name, protocol := range (settings{
 		"CONTROLLER": "PLAINTEXT", "PLAIN": "PLAINTEXT", "TLS": "SSL", "MTLS": "SSL", "SASL": "SASL_SSL", "ELSEWHERE": "SSL", "EXPIRED": "SSL",
@@ -76,9 +43,10 @@ func startSecuredKafka(t *testing.T) *securedKafka {
 		k.address[name] = stack.FreeAddr()
 		listeners, protocols = append(listeners, name+"://"+k.address[name]), append(protocols, name+":"+protocol)
 	}
-	keystore := func(name, ip string, validFor time.Duration) string {
-		id := issue(t, k.ca, name, ip, validFor)
-		return writeFile(t, dir.Path, name+".pem", id.keyPEM+id.certPEM)
+	keystore := func(options certs.Options) string {
+		options.Issuer, options.RSA = k.ca, true
+		id := certs.New(options)
+		return writeFile(t, dir.Path, options.Name+".pem", id.KeyPEM()+id.CertPEM())
 	}
 	const login = "org.apache.kafka.common.security."
 	properties := writeFile(t, dir.Path, "server.properties", strings.Join([]string{
@@ -91,11 +59,11 @@ func startSecuredKafka(t *testing.T) *securedKafka {
 
 		"authorizer.class.name=org.apache.kafka.metadata.authorizer.StandardAuthorizer",
 		"super.users=User:ANONYMOUS;User:alice;User:CN=alice",
-		"ssl.keystore.type=PEM", "ssl.keystore.location=" + keystore("broker", "127.0.0.1", time.Hour),
-		"ssl.truststore.type=PEM", "ssl.truststore.location=" + writeFile(t, dir.Path, "ca.pem", k.ca.certPEM),
+		"ssl.keystore.type=PEM", "ssl.keystore.location=" + keystore(certs.Options{Name: "broker"}),
+		"ssl.truststore.type=PEM", "ssl.truststore.location=" + writeFile(t, dir.Path, "ca.pem", k.ca.CertPEM()),
 		"listener.name.mtls.ssl.client.auth=required",
-		"listener.name.elsewhere.ssl.keystore.location=" + keystore("elsewhere", "127.0.0.2", time.Hour),
-		"listener.name.expired.ssl.keystore.location=" + keystore("expired", "127.0.0.1", -time.Hour),
+		"listener.name.elsewhere.ssl.keystore.location=" + keystore(certs.Options{Name: "elsewhere", IP: "127.0.0.2"}),
+		"listener.name.expired.ssl.keystore.location=" + keystore(certs.Options{Name: "expired", Expired: true}),
 		"sasl.enabled.mechanisms=PLAIN,SCRAM-SHA-256,SCRAM-SHA-512,OAUTHBEARER",
 		"listener.name.sasl.plain.sasl.jaas.config=" + login + `plain.PlainLoginModule required user_alice="alice-secret" user_bob="bob-secret";`,
 		"listener.name.sasl.scram-sha-256.sasl.jaas.config=" + login + "scram.ScramLoginModule required;",
@@ -124,5 +92,5 @@ func startSecuredKafka(t *testing.T) *securedKafka {
 }
 
 func (k *securedKafka) via(listener, authType string, more ...settings) settings {
-	return merged(settings{"brokers": k.address[listener], "authType": authType, "caCert": k.ca.certPEM}, merged(more...))
+	return merged(settings{"brokers": k.address[listener], "authType": authType, "caCert": k.ca.CertPEM()}, merged(more...))
 }

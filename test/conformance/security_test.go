@@ -2,7 +2,6 @@ package conformance
 
 import (
 	"context"
-	"crypto/tls"
 	"encoding/json"
 	"fmt"
 	"net/http"
@@ -19,6 +18,7 @@ import (
 
 	"sluice/components/kafkaconf"
 	"sluice/components/kafkatxn"
+	"sluice/test/certs"
 	"sluice/test/stack"
 )
 
@@ -69,17 +69,17 @@ func password(mechanism, user, password string) settings {
 	return settings{"saslMechanism": mechanism, "saslUsername": user, "saslPassword": password}
 }
 
-func presenting(id *identity) settings {
-	return settings{"clientCert": id.certPEM, "clientKey": id.keyPEM}
+func presenting(id *certs.Identity) settings {
+	return settings{"clientCert": id.CertPEM(), "clientKey": id.KeyPEM()}
 }
 
 func fileRef(path string) string { return fmt.Sprintf(`{"fileRef":%q}`, path) }
 
 // startTokenEndpoint gives alice's token to a client that has her secret, or that signs with signer.
-func startTokenEndpoint(t *testing.T, ca, signer *identity) string {
+func startTokenEndpoint(t *testing.T, ca, signer *certs.Identity) string {
 	server := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		user, secret, _ := r.BasicAuth()
-		assertion, err := jwt.Parse(r.FormValue("client_assertion"), func(*jwt.Token) (any, error) { return signer.key.Public(), nil },
+		assertion, err := jwt.Parse(r.FormValue("client_assertion"), func(*jwt.Token) (any, error) { return signer.Key.Public(), nil },
 			jwt.WithAudience("kafka"), jwt.WithIssuer("shop"), jwt.WithSubject("shop"), jwt.WithExpirationRequired())
 		known := user == "shop" && secret == "shop-secret" || err == nil && assertion.Header["kid"] == "key-1"
 		w.Header().Set("Content-Type", "application/json")
@@ -94,10 +94,7 @@ func startTokenEndpoint(t *testing.T, ca, signer *identity) string {
 		assert.NoError(t, err)
 		assert.NoError(t, json.NewEncoder(w).Encode(map[string]any{"access_token": token, "expires_in": 3600}))
 	}))
-	id := issue(t, ca, "tokens", "127.0.0.1", time.Hour)
-	pair, err := tls.X509KeyPair([]byte(id.certPEM), []byte(id.keyPEM))
-	require.NoError(t, err)
-	server.TLS = &tls.Config{Certificates: []tls.Certificate{pair}}
+	server.TLS = certs.New(certs.Options{Name: "tokens", Issuer: ca}).Serve()
 	server.StartTLS()
 	t.Cleanup(server.Close)
 	return server.URL
@@ -106,8 +103,8 @@ func startTokenEndpoint(t *testing.T, ca, signer *identity) string {
 func TestSecuredKafka(t *testing.T) {
 	t.Parallel()
 	k := startSecuredKafka(t)
-	alice, otherCA := issue(t, k.ca, "alice", "127.0.0.1", time.Hour), issue(t, nil, "other", "127.0.0.1", time.Hour)
-	expired := issue(t, k.ca, "alice", "127.0.0.1", -time.Hour)
+	alice, otherCA := certs.New(certs.Options{Name: "alice", Issuer: k.ca, RSA: true}), certs.New(certs.Options{Name: "other", RSA: true})
+	expired := certs.New(certs.Options{Name: "alice", Issuer: k.ca, RSA: true, Expired: true})
 	oidc := settings{"oidcTokenEndpoint": startTokenEndpoint(t, k.ca, alice), "oidcClientID": "shop", "oidcScopes": "read,write"}
 	run := func(name string, test func(*testing.T)) {
 		t.Run(name, func(t *testing.T) {
@@ -125,7 +122,7 @@ func TestSecuredKafka(t *testing.T) {
 		"SCRAM-SHA-512": k.via("SASL", "password", password("SCRAM-SHA-512", "alice", "alice-512")),
 		"OIDC":          k.via("SASL", "oidc", oidc, settings{"oidcClientSecret": "shop-secret"}),
 		"OIDC with a key": k.via("SASL", "oidc_private_key_jwt", oidc, settings{
-			"oidcClientAssertionCert": alice.certPEM, "oidcClientAssertionKey": alice.keyPEM, "oidcAudience": "kafka", "oidcKid": "key-1",
+			"oidcClientAssertionCert": alice.CertPEM(), "oidcClientAssertionKey": alice.KeyPEM(), "oidcAudience": "kafka", "oidcKid": "key-1",
 		}),
 	} {
 		run(name, func(t *testing.T) { newBoth(t, connection).mustWork() })
@@ -135,7 +132,7 @@ func TestSecuredKafka(t *testing.T) {
 		connection    settings
 		cause, remedy string
 	}{
-		"wrong CA":                   {k.via("TLS", "certificate", settings{"caCert": otherCA.certPEM}), "unknown authority", "caCert"},
+		"wrong CA":                   {k.via("TLS", "certificate", settings{"caCert": otherCA.CertPEM()}), "unknown authority", "caCert"},
 		"wrong host name":            {k.via("ELSEWHERE", "certificate"), "not 127.0.0.1", "name the host"},
 		"expired certificate":        {k.via("EXPIRED", "certificate"), "expired", "in date"},
 		"no client certificate":      {k.via("MTLS", "certificate"), "remote error", "clientCert"},
@@ -161,11 +158,11 @@ func TestSecuredKafka(t *testing.T) {
 	run("rotated certificate", func(t *testing.T) {
 		dir := t.TempDir()
 		b := newBoth(t, k.via("MTLS", "mtls", settings{
-			"clientCert": fileRef(writeFile(t, dir, "cert", expired.certPEM)), "clientKey": fileRef(writeFile(t, dir, "key", expired.keyPEM)),
+			"clientCert": fileRef(writeFile(t, dir, "cert", expired.CertPEM())), "clientKey": fileRef(writeFile(t, dir, "key", expired.KeyPEM())),
 		}))
 		b.mustBeRefused("clientCert")
-		writeFile(t, dir, "cert", alice.certPEM)
-		writeFile(t, dir, "key", alice.keyPEM)
+		writeFile(t, dir, "cert", alice.CertPEM())
+		writeFile(t, dir, "key", alice.KeyPEM())
 		b.mustWork()
 	})
 	run("ACLs", func(t *testing.T) { testMissingACLs(t, k) })

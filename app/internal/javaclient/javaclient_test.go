@@ -1,26 +1,18 @@
 package javaclient
 
 import (
-	"bytes"
-	"crypto/ecdsa"
-	"crypto/elliptic"
-	"crypto/rand"
-	"crypto/x509"
-	"encoding/pem"
 	"maps"
-	"math/big"
 	"os"
 	"path/filepath"
 	"strings"
 	"testing"
 
-	"github.com/pavlo-v-chernykh/keystore-go/v4"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
-	"software.sslmate.com/src/go-pkcs12"
 
 	"sluice/app/internal/config"
 	"sluice/components/kafkaconf"
+	"sluice/test/certs"
 )
 
 type texts = map[string]string
@@ -67,35 +59,20 @@ func TestRefusalsNameTheKeyAndNoSecret(t *testing.T) {
 }
 
 func TestEachKindOfStoreGivesTheSamePEM(t *testing.T) {
-	must := func(content []byte, err error) []byte {
-		require.NoError(t, err)
-		return content
-	}
 	file := func(content []byte) string {
 		path := filepath.Join(t.TempDir(), "store")
 		require.NoError(t, os.WriteFile(path, content, 0o600))
 		return path
 	}
-	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
-	require.NoError(t, err)
-	template := &x509.Certificate{SerialNumber: big.NewInt(1)}
-	certificate, err := x509.ParseCertificate(must(x509.CreateCertificate(rand.Reader, template, template, key.Public(), key)))
-	require.NoError(t, err)
-	pkcs8Key := must(x509.MarshalPKCS8PrivateKey(key))
-	certText := string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: certificate.Raw}))
-	keyText := string(pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: pkcs8Key}))
-
-	jks, entry, stored := keystore.New(), keystore.Certificate{Type: "X509", Content: certificate.Raw}, new(bytes.Buffer)
-	require.NoError(t, jks.SetTrustedCertificateEntry("ca", keystore.TrustedCertificateEntry{Certificate: entry}))
-	require.NoError(t, jks.SetPrivateKeyEntry("me", keystore.PrivateKeyEntry{PrivateKey: pkcs8Key, CertificateChain: []keystore.Certificate{entry}}, []byte("of the key")))
-	require.NoError(t, jks.Store(stored, []byte("changeit")))
+	identity := certs.New(certs.Options{Name: "me"})
+	certText, keyText, jks := identity.CertPEM(), identity.KeyPEM(), certs.JKS("changeit", identity, identity, "of the key")
 
 	oneLine := strings.NewReplacer("\n", " ").Replace
 	for name, given := range map[string]texts{
-		"JKS": {"ssl.truststore.location": file(stored.Bytes()), "ssl.keystore.location": file(stored.Bytes()), "ssl.key.password": "of the key"},
+		"JKS": {"ssl.truststore.location": file(jks), "ssl.keystore.location": file(jks), "ssl.key.password": "of the key"},
 		"PKCS12": {
-			"ssl.truststore.location": file(must(pkcs12.Modern.EncodeTrustStore([]*x509.Certificate{certificate}, "changeit"))),
-			"ssl.keystore.location":   file(must(pkcs12.Modern.Encode(key, certificate, nil, "changeit"))),
+			"ssl.truststore.location": file(identity.TrustPKCS12("changeit")),
+			"ssl.keystore.location":   file(identity.KeyPKCS12("changeit")),
 		},
 		"PEM files": {"ssl.truststore.location": file([]byte("\ufeff" + strings.ReplaceAll(certText, "\n", "\r\n"))), "ssl.keystore.location": file([]byte(keyText + certText))},
 		"PEM text":  {"ssl.truststore.certificates": oneLine(certText), "ssl.keystore.certificate.chain": oneLine(certText), "ssl.keystore.key": oneLine(keyText)},

@@ -1,25 +1,17 @@
 package tlsconfig
 
 import (
-	"bytes"
-	"crypto/ecdsa"
-	"crypto/elliptic"
-	"crypto/rand"
 	"crypto/tls"
-	"crypto/x509"
-	"crypto/x509/pkix"
 	"encoding/pem"
 	"net"
 	"os"
 	"path/filepath"
 	"testing"
-	"time"
 
-	"github.com/pavlo-v-chernykh/keystore-go/v4"
 	"github.com/stretchr/testify/require"
-	"software.sslmate.com/src/go-pkcs12"
 
 	"sluice/app/internal/config"
+	"sluice/test/certs"
 )
 
 const password = "s3cret-store"
@@ -31,46 +23,8 @@ func must[T any](value T, err error) T {
 	return value
 }
 
-// party has a self-signed certificate.
-type party struct {
-	key         *ecdsa.PrivateKey
-	certificate *x509.Certificate
-}
-
-func newParty(name string) party {
-	key := must(ecdsa.GenerateKey(elliptic.P256(), rand.Reader))
-	template := &x509.Certificate{Subject: pkix.Name{CommonName: name}, DNSNames: []string{name}, NotAfter: time.Now().Add(time.Hour)}
-	return party{key, must(x509.ParseCertificate(must(x509.CreateCertificate(rand.Reader, template, template, &key.PublicKey, key))))}
-}
-
 func pemSecret(kind string, content []byte) config.Secret {
 	return config.Literal(string(pem.EncodeToMemory(&pem.Block{Type: kind, Bytes: content})))
-}
-
-func (p party) pkcs8() []byte          { return must(x509.MarshalPKCS8PrivateKey(p.key)) }
-func (p party) certPEM() config.Secret { return pemSecret("CERTIFICATE", p.certificate.Raw) }
-func (p party) keyPEM() config.Secret  { return pemSecret("PRIVATE KEY", p.pkcs8()) }
-
-func (p party) keyP12() []byte {
-	return must(pkcs12.Modern.Encode(p.key, p.certificate, nil, password))
-}
-
-func (p party) trustP12() []byte {
-	return must(pkcs12.Modern.EncodeTrustStore([]*x509.Certificate{p.certificate}, password))
-}
-
-// jks makes a key store, or without a key password a trust store.
-func (p party) jks(t *testing.T, keyPassword string) []byte {
-	jks, certificate := keystore.New(keystore.WithCaseExactAliases()), keystore.Certificate{Type: "X.509", Content: p.certificate.Raw}
-	if keyPassword == "" {
-		require.NoError(t, jks.SetTrustedCertificateEntry("CA", keystore.TrustedCertificateEntry{Certificate: certificate}))
-	} else {
-		entry := keystore.PrivateKeyEntry{PrivateKey: p.pkcs8(), CertificateChain: []keystore.Certificate{certificate}}
-		require.NoError(t, jks.SetPrivateKeyEntry("Me", entry, []byte(keyPassword)))
-	}
-	var file bytes.Buffer
-	require.NoError(t, jks.Store(&file, []byte(password)))
-	return file.Bytes()
 }
 
 func store(t *testing.T, kind string, content []byte, password string) *config.KeyStore {
@@ -80,14 +34,13 @@ func store(t *testing.T, kind string, content []byte, password string) *config.K
 }
 
 // handshake gives the name in the certificate that the client showed.
-func handshake(t *testing.T, settings config.TLS, broker party) (string, error) {
+func handshake(t *testing.T, settings config.TLS, broker *certs.Identity) (string, error) {
 	settings.ServerName = "broker"
 	loaded, err := Load(t.Context(), &settings)
 	require.NoError(t, err)
-	listener := must(tls.Listen("tcp", "127.0.0.1:0", &tls.Config{
-		Certificates: []tls.Certificate{{Certificate: [][]byte{broker.certificate.Raw}, PrivateKey: broker.key}},
-		ClientAuth:   tls.RequireAnyClientCert,
-	}))
+	serve := broker.Serve()
+	serve.ClientAuth = tls.RequireAnyClientCert
+	listener := must(tls.Listen("tcp", "127.0.0.1:0", serve))
 	defer listener.Close()
 	client := tls.Client(must(net.Dial("tcp", listener.Addr().String())), loaded)
 	defer client.Close()
@@ -103,14 +56,14 @@ func handshake(t *testing.T, settings config.TLS, broker party) (string, error) 
 }
 
 func TestEachFormMakesMutualTLS(t *testing.T) {
-	broker, client, impostor := newParty("broker"), newParty("client"), newParty("broker")
-	ownKeyPassword := store(t, "JKS", client.jks(t, "s3cret-key"), password)
+	broker, client, impostor := certs.New(certs.Options{Name: "broker"}), certs.New(certs.Options{Name: "client"}), certs.New(certs.Options{Name: "broker"})
+	ownKeyPassword := store(t, "JKS", certs.JKS(password, nil, client, "s3cret-key"), password)
 	ownKeyPassword.KeyPassword = config.Literal("s3cret-key")
 	for name, settings := range map[string]config.TLS{
-		"PEM":    {CACert: broker.certPEM(), ClientCert: client.certPEM(), ClientKey: client.keyPEM()},
-		"JKS":    {TrustStore: store(t, "JKS", broker.jks(t, ""), password), KeyStore: store(t, "JKS", client.jks(t, password), password)},
-		"PKCS12": {TrustStore: store(t, "PKCS12", broker.trustP12(), password), KeyStore: store(t, "PKCS12", client.keyP12(), password)},
-		"mixed":  {CACert: broker.certPEM(), KeyStore: ownKeyPassword},
+		"PEM":    {CACert: config.Literal(broker.CertPEM()), ClientCert: config.Literal(client.CertPEM()), ClientKey: config.Literal(client.KeyPEM())},
+		"JKS":    {TrustStore: store(t, "JKS", certs.JKS(password, broker, nil, ""), password), KeyStore: store(t, "JKS", certs.JKS(password, nil, client, password), password)},
+		"PKCS12": {TrustStore: store(t, "PKCS12", broker.TrustPKCS12(password), password), KeyStore: store(t, "PKCS12", client.KeyPKCS12(password), password)},
+		"mixed":  {CACert: config.Literal(broker.CertPEM()), KeyStore: ownKeyPassword},
 	} {
 		shown, err := handshake(t, settings, broker)
 		require.NoError(t, err, name)
@@ -132,38 +85,38 @@ func TestDefaults(t *testing.T) {
 func TestRotatedFileIsPickedUp(t *testing.T) {
 	settings := &config.TLS{KeyStore: store(t, "PKCS12", nil, password)}
 	for _, name := range []string{"old", "new"} {
-		require.NoError(t, os.WriteFile(settings.KeyStore.Path, newParty(name).keyP12(), 0o600))
+		require.NoError(t, os.WriteFile(settings.KeyStore.Path, certs.New(certs.Options{Name: name}).KeyPKCS12(password), 0o600))
 		require.Equal(t, name, must(Load(t.Context(), settings)).Certificates[0].Leaf.Subject.CommonName)
 	}
 }
 
 func TestErrorsNameTheCauseAndNoSecret(t *testing.T) {
-	p := newParty("client")
+	p := certs.New(certs.Options{Name: "client"})
 	for _, c := range []struct {
 		want     string
 		settings config.TLS
 	}{
-		{"wrong password", config.TLS{KeyStore: store(t, "JKS", p.jks(t, password), "s3cret-wrong")}},
-		{"wrong password", config.TLS{KeyStore: store(t, "PKCS12", p.keyP12(), "s3cret-wrong")}},
-		{"wrong password", config.TLS{TrustStore: store(t, "JKS", p.jks(t, ""), "s3cret-wrong")}},
-		{"wrong password", config.TLS{TrustStore: store(t, "PKCS12", p.trustP12(), "s3cret-wrong")}},
-		{"check keyPassword", config.TLS{KeyStore: store(t, "JKS", p.jks(t, "s3cret-key"), password)}},
-		{"set type: PKCS12", config.TLS{KeyStore: store(t, "JKS", p.keyP12(), password)}},
-		{"set type: JKS", config.TLS{TrustStore: store(t, "PKCS12", p.jks(t, ""), password)}},
+		{"wrong password", config.TLS{KeyStore: store(t, "JKS", certs.JKS(password, nil, p, password), "s3cret-wrong")}},
+		{"wrong password", config.TLS{KeyStore: store(t, "PKCS12", p.KeyPKCS12(password), "s3cret-wrong")}},
+		{"wrong password", config.TLS{TrustStore: store(t, "JKS", certs.JKS(password, p, nil, ""), "s3cret-wrong")}},
+		{"wrong password", config.TLS{TrustStore: store(t, "PKCS12", p.TrustPKCS12(password), "s3cret-wrong")}},
+		{"check keyPassword", config.TLS{KeyStore: store(t, "JKS", certs.JKS(password, nil, p, "s3cret-key"), password)}},
+		{"set type: PKCS12", config.TLS{KeyStore: store(t, "JKS", p.KeyPKCS12(password), password)}},
+		{"set type: JKS", config.TLS{TrustStore: store(t, "PKCS12", certs.JKS(password, p, nil, ""), password)}},
 		{"neither JKS nor PKCS12", config.TLS{TrustStore: store(t, "JKS", []byte("-----BEGIN s3cret"), password)}},
-		{"holds no private key", config.TLS{KeyStore: store(t, "JKS", p.jks(t, ""), password)}},
-		{"holds no private key", config.TLS{KeyStore: store(t, "PKCS12", p.trustP12(), password)}},
-		{"holds no trusted certificate", config.TLS{TrustStore: store(t, "JKS", p.jks(t, password), password)}},
-		{"keytool -importcert", config.TLS{TrustStore: store(t, "PKCS12", p.keyP12(), password)}},
+		{"holds no private key", config.TLS{KeyStore: store(t, "JKS", certs.JKS(password, p, nil, ""), password)}},
+		{"holds no private key", config.TLS{KeyStore: store(t, "PKCS12", p.TrustPKCS12(password), password)}},
+		{"holds no trusted certificate", config.TLS{TrustStore: store(t, "JKS", certs.JKS(password, nil, p, password), password)}},
+		{"keytool -importcert", config.TLS{TrustStore: store(t, "PKCS12", p.KeyPKCS12(password), password)}},
 		{"no such file", config.TLS{KeyStore: &config.KeyStore{Path: filepath.Join(t.TempDir(), "gone"), Type: "JKS"}}},
 		{"tls.caCert: holds no certificate", config.TLS{CACert: config.Literal("s3cret.pem")}},
 		{"damaged", config.TLS{CACert: pemSecret("CERTIFICATE", []byte("junk"))}},
-		{"tls.clientCert: holds no certificate", config.TLS{ClientCert: p.keyPEM(), ClientKey: p.certPEM()}},
-		{"tls.clientKey: holds no private key", config.TLS{ClientCert: p.certPEM(), ClientKey: config.Literal("s3cret")}},
-		{"is encrypted", config.TLS{ClientCert: p.certPEM(), ClientKey: pemSecret("ENCRYPTED PRIVATE KEY", []byte("x"))}},
-		{"does not match", config.TLS{ClientCert: p.certPEM(), ClientKey: newParty("other").keyPEM()}},
-		{"set both", config.TLS{ClientCert: p.certPEM()}},
-		{"set either", config.TLS{ClientCert: p.certPEM(), KeyStore: &config.KeyStore{}}},
+		{"tls.clientCert: holds no certificate", config.TLS{ClientCert: config.Literal(p.KeyPEM()), ClientKey: config.Literal(p.CertPEM())}},
+		{"tls.clientKey: holds no private key", config.TLS{ClientCert: config.Literal(p.CertPEM()), ClientKey: config.Literal("s3cret")}},
+		{"is encrypted", config.TLS{ClientCert: config.Literal(p.CertPEM()), ClientKey: pemSecret("ENCRYPTED PRIVATE KEY", []byte("x"))}},
+		{"does not match", config.TLS{ClientCert: config.Literal(p.CertPEM()), ClientKey: config.Literal(certs.New(certs.Options{Name: "other"}).KeyPEM())}},
+		{"set both", config.TLS{ClientCert: config.Literal(p.CertPEM())}},
+		{"set either", config.TLS{ClientCert: config.Literal(p.CertPEM()), KeyStore: &config.KeyStore{}}},
 	} {
 		_, err := Load(t.Context(), &c.settings)
 		require.ErrorContains(t, err, c.want)

@@ -1,14 +1,6 @@
 package mongodb
 
 import (
-	"crypto/ecdsa"
-	"crypto/elliptic"
-	"crypto/rand"
-	"crypto/tls"
-	"crypto/x509"
-	"crypto/x509/pkix"
-	"encoding/pem"
-	"net"
 	"os"
 	"path/filepath"
 	"testing"
@@ -21,31 +13,21 @@ import (
 
 	"sluice/app/internal/config"
 	"sluice/app/internal/pipeline"
+	"sluice/test/certs"
 	"sluice/test/stack"
 )
 
 const password = "hunter2 @:/?#%+&$é"
 
-// selfSigned writes a certificate for 127.0.0.1 and its key to a file.
-func selfSigned(t *testing.T) (file string, trust *tls.Config) {
-	key := must(ecdsa.GenerateKey(elliptic.P256(), rand.Reader))
-	template := &x509.Certificate{Subject: pkix.Name{CommonName: "mongod"}, IPAddresses: []net.IP{net.IPv4(127, 0, 0, 1)}, NotBefore: time.Now().Add(-time.Hour), NotAfter: time.Now().Add(time.Hour)}
-	text := pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: must(x509.CreateCertificate(rand.Reader, template, template, key.Public(), key))})
-	text = append(text, pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: must(x509.MarshalPKCS8PrivateKey(key))})...)
-	file, trust = filepath.Join(t.TempDir(), "server.pem"), &tls.Config{RootCAs: x509.NewCertPool()}
-	require.NoError(t, os.WriteFile(file, text, 0o600))
-	require.True(t, trust.RootCAs.AppendCertsFromPEM(text))
-	return file, trust
-}
-
 func TestLoginAndTLS(t *testing.T) {
 	t.Parallel()
-	file, trust := selfSigned(t)
+	identity, file := certs.New(certs.Options{Name: "mongod"}), filepath.Join(t.TempDir(), "server.pem")
+	require.NoError(t, os.WriteFile(file, []byte(identity.CertPEM()+identity.KeyPEM()), 0o600))
 	server := startServer(t, stack.MongoDBOptions{Args: []string{
 		"--auth", "--tlsMode", "requireTLS", "--tlsCertificateKeyFile", file, "--tlsCAFile", file, "--tlsAllowConnectionsWithoutCertificates",
 	}})
 	createUser := func(as *options.Credential, name string, role any) {
-		settings := options.Client().ApplyURI(server.URI()).SetTLSConfig(trust)
+		settings := options.Client().ApplyURI(server.URI()).SetTLSConfig(identity.Trust())
 		settings.Auth = as
 		admin := must(mongo.Connect(settings))
 		defer func() { _ = admin.Disconnect(t.Context()) }()
@@ -55,7 +37,7 @@ func TestLoginAndTLS(t *testing.T) {
 	createUser(nil, "root", "root") // A new server lets its own host make the first.
 	createUser(&options.Credential{Username: "root", Password: password}, "bridge", bson.M{"role": "readWrite", "db": "shop"})
 	login := func(query string, change func(*fixture)) *fixture {
-		f := &fixture{t: t, tls: trust, MongoDB: config.MongoDB{
+		f := &fixture{t: t, tls: identity.Trust(), MongoDB: config.MongoDB{
 			URI: config.Literal(server.URI() + query), Username: config.Literal("bridge"), Password: config.Literal(password),
 			Database: "shop", Collection: "orders", Keys: []string{"id"}, CreateIndex: true, BatchSize: 10, WriteTimeout: time.Minute,
 		}}
@@ -82,7 +64,7 @@ func TestLoginAndTLS(t *testing.T) {
 			require.NotContains(t, err.Error(), "hunter2")
 		}
 	}
-	_, stranger := selfSigned(t)
+	stranger := certs.New(certs.Options{Name: "mongod"}).Trust()
 	require.ErrorContains(t, login("?serverSelectionTimeoutMS=2000", func(f *fixture) { f.tls = stranger }).client().Check(t.Context()), "certificate")
 }
 

@@ -1,27 +1,17 @@
 package rabbitmq
 
 import (
-	"bytes"
-	"crypto/ecdsa"
-	"crypto/elliptic"
-	"crypto/rand"
 	"crypto/tls"
-	"crypto/x509"
-	"crypto/x509/pkix"
-	"encoding/pem"
-	"net"
 	"os"
 	"path/filepath"
 	"strconv"
 	"strings"
 	"testing"
-	"time"
 
-	"github.com/pavlo-v-chernykh/keystore-go/v4"
 	"github.com/stretchr/testify/require"
-	"software.sslmate.com/src/go-pkcs12"
 
 	"sluice/app/internal/config"
+	"sluice/test/certs"
 	"sluice/test/stack"
 )
 
@@ -34,45 +24,16 @@ func must[T any](value T, err error) T {
 	return value
 }
 
-type identity struct {
-	*x509.Certificate
-	key *ecdsa.PrivateKey
-}
-
-// issue makes a certificate for 127.0.0.1 or, without an issuer, an authority.
-func issue(issuer *identity, name string, validFor time.Duration) *identity {
-	own := &identity{key: must(ecdsa.GenerateKey(elliptic.P256(), rand.Reader)), Certificate: &x509.Certificate{
-		Subject: pkix.Name{CommonName: name}, IPAddresses: []net.IP{net.IPv4(127, 0, 0, 1)},
-		NotBefore: time.Now().Add(-24 * time.Hour), NotAfter: time.Now().Add(validFor),
-		KeyUsage: x509.KeyUsageDigitalSignature, BasicConstraintsValid: true,
-	}}
-	if issuer == nil {
-		issuer, own.IsCA, own.KeyUsage = own, true, x509.KeyUsageCertSign
-	}
-	own.Certificate = must(x509.ParseCertificate(must(x509.CreateCertificate(rand.Reader, own.Certificate, issuer.Certificate, own.key.Public(), issuer.key))))
-	return own
-}
-
-func (i *identity) keyDER() []byte { return must(x509.MarshalPKCS8PrivateKey(i.key)) }
-
-func (i *identity) certPEM() []byte {
-	return pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: i.Raw})
-}
-
-func (i *identity) keyPEM() []byte {
-	return pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: i.keyDER()})
-}
-
 func fileOf(t *testing.T, content []byte) string {
 	path := filepath.Join(t.TempDir(), "file")
 	require.NoError(t, os.WriteFile(path, content, 0o600))
 	return path
 }
 
-func fromPEM(ca, client *identity) *config.TLS {
-	settings := &config.TLS{CACert: config.Literal(string(ca.certPEM()))}
+func fromPEM(ca, client *certs.Identity) *config.TLS {
+	settings := &config.TLS{CACert: config.Literal(ca.CertPEM())}
 	if client != nil {
-		settings.ClientCert, settings.ClientKey = config.Literal(string(client.certPEM())), config.Literal(string(client.keyPEM()))
+		settings.ClientCert, settings.ClientKey = config.Literal(client.CertPEM()), config.Literal(client.KeyPEM())
 	}
 	return settings
 }
@@ -84,35 +45,25 @@ func fromStores(t *testing.T, kind string, trust, keys []byte) *config.TLS {
 	}
 }
 
-func fromPKCS12(t *testing.T, ca, client *identity) *config.TLS {
-	return fromStores(t, "PKCS12",
-		must(pkcs12.Modern.EncodeTrustStore([]*x509.Certificate{ca.Certificate}, storePassword)),
-		must(pkcs12.Modern.Encode(client.key, client.Certificate, nil, storePassword)))
+func fromPKCS12(t *testing.T, ca, client *certs.Identity) *config.TLS {
+	return fromStores(t, "PKCS12", ca.TrustPKCS12(storePassword), client.KeyPKCS12(storePassword))
 }
 
-func fromJKS(t *testing.T, ca, client *identity) *config.TLS {
-	var trustBytes, keyBytes bytes.Buffer
-	trust, keys := keystore.New(), keystore.New()
-	require.NoError(t, trust.SetTrustedCertificateEntry("ca", keystore.TrustedCertificateEntry{Certificate: keystore.Certificate{Type: "X.509", Content: ca.Raw}}))
-	require.NoError(t, keys.SetPrivateKeyEntry("client", keystore.PrivateKeyEntry{
-		PrivateKey: client.keyDER(), CertificateChain: []keystore.Certificate{{Type: "X.509", Content: client.Raw}},
-	}, []byte(storePassword)))
-	require.NoError(t, trust.Store(&trustBytes, []byte(storePassword)))
-	require.NoError(t, keys.Store(&keyBytes, []byte(storePassword)))
-	return fromStores(t, "JKS", trustBytes.Bytes(), keyBytes.Bytes())
+func fromJKS(t *testing.T, ca, client *certs.Identity) *config.TLS {
+	return fromStores(t, "JKS", certs.JKS(storePassword, ca, nil, ""), certs.JKS(storePassword, nil, client, storePassword))
 }
 
 // The broker also advertises a port on which nothing listens, as one behind a port mapping does.
 func TestTLS(t *testing.T) {
-	ca, otherCA := issue(nil, "ca", time.Hour), issue(nil, "ca", time.Hour)
-	server, client, address := issue(ca, "broker", time.Hour), issue(ca, "bridge", time.Hour), stack.FreeAddr()
+	ca, otherCA := certs.New(certs.Options{Name: "ca"}), certs.New(certs.Options{Name: "ca"})
+	server, client, address := certs.New(certs.Options{Name: "broker", Issuer: ca}), certs.New(certs.Options{Name: "bridge", Issuer: ca}), stack.FreeAddr()
 	t.Setenv("RABBITMQ_ENABLED_PLUGINS", "rabbitmq_stream,rabbitmq_management,rabbitmq_auth_mechanism_ssl")
 	b := connect(t, startBroker(t, stack.RabbitMQOptions{Config: map[string]string{
 		"stream.listeners.ssl.1":     address,
 		"stream.advertised_tls_port": strconv.Itoa(stack.FreePort()),
-		"ssl_options.cacertfile":     fileOf(t, ca.certPEM()),
-		"ssl_options.certfile":       fileOf(t, server.certPEM()),
-		"ssl_options.keyfile":        fileOf(t, server.keyPEM()),
+		"ssl_options.cacertfile":     fileOf(t, []byte(ca.CertPEM())),
+		"ssl_options.certfile":       fileOf(t, []byte(server.CertPEM())),
+		"ssl_options.keyfile":        fileOf(t, []byte(server.KeyPEM())),
 		"ssl_options.verify":         "verify_peer",
 		"ssl_cert_login_from":        "common_name",
 		"auth_mechanisms.1":          "PLAIN",
@@ -154,9 +105,9 @@ func TestTLS(t *testing.T) {
 	}{
 		"wrong CA":             {over("PLAIN", fromPEM(otherCA, nil)), "unknown authority"},
 		"wrong host":           {over("PLAIN", wrongHost), "another.example"},
-		"client of another CA": {over("EXTERNAL", fromPEM(ca, issue(otherCA, "bridge", time.Hour))), "refused the TLS handshake"},
-		"expired client":       {over("EXTERNAL", fromJKS(t, ca, issue(ca, "bridge", -time.Hour))), "expired"},
-		"unknown user":         {over("EXTERNAL", fromPEM(ca, issue(ca, "nobody", time.Hour))), "a user named as in the client certificate"},
+		"client of another CA": {over("EXTERNAL", fromPEM(ca, certs.New(certs.Options{Name: "bridge", Issuer: otherCA}))), "refused the TLS handshake"},
+		"expired client":       {over("EXTERNAL", fromJKS(t, ca, certs.New(certs.Options{Name: "bridge", Issuer: ca, Expired: true}))), "expired"},
+		"unknown user":         {over("EXTERNAL", fromPEM(ca, certs.New(certs.Options{Name: "nobody", Issuer: ca}))), "a user named as in the client certificate"},
 		"no TLS":               {over("PLAIN", nil), "5551 with tls"},
 	} {
 		t.Run(fault, func(t *testing.T) {
@@ -171,7 +122,7 @@ func TestTLS(t *testing.T) {
 		require.ErrorContains(t, startError(t, plainPort), "check that this is its TLS port")
 	})
 	t.Run("rotated key store", func(t *testing.T) {
-		secure := fromPKCS12(t, ca, issue(ca, "bridge", -time.Hour))
+		secure := fromPKCS12(t, ca, certs.New(certs.Options{Name: "bridge", Issuer: ca, Expired: true}))
 		l := newLane(t, over("EXTERNAL", secure))
 		_, err := l.End(testContext(t))
 		requireStop(t, err, "expired")
@@ -183,9 +134,9 @@ func TestTLS(t *testing.T) {
 // The client refuses during the TLS handshake, so no broker has to be behind the certificate.
 func TestExpiredBrokerCertificate(t *testing.T) {
 	t.Parallel()
-	ca := issue(nil, "ca", time.Hour)
-	expired := issue(ca, "broker", -time.Hour)
-	listener := must(tls.Listen("tcp", "127.0.0.1:0", &tls.Config{Certificates: []tls.Certificate{must(tls.X509KeyPair(expired.certPEM(), expired.keyPEM()))}}))
+	ca := certs.New(certs.Options{Name: "ca"})
+	expired := certs.New(certs.Options{Name: "broker", Issuer: ca, Expired: true})
+	listener := must(tls.Listen("tcp", "127.0.0.1:0", expired.Serve()))
 	defer listener.Close()
 	go func() {
 		if conn, err := listener.Accept(); err == nil {
