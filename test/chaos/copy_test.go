@@ -20,7 +20,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"sluice/test/proxy"
+	"sluice/test/harness"
+	"sluice/test/kafkatest"
 	"sluice/test/replica"
 	"sluice/test/stack"
 )
@@ -35,7 +36,7 @@ const (
 // copyTrial copies a topic from a cluster of three to another. Each partition's committed values count from 0.
 type copyTrial struct {
 	*world   // its Kafka is the target
-	source   *stack.Kafka
+	source   *kafkatest.Cluster
 	random   *rand.Rand
 	replicas []*replica.Replica
 
@@ -44,13 +45,11 @@ type copyTrial struct {
 }
 
 func TestCopyingWhileReplicasComeAndGo(t *testing.T) {
-	c := &copyTrial{world: &world{t: t, kafkaProxy: proxy.New()}, random: rand.New(rand.NewPCG(*seed, 0))}
-	t.Cleanup(c.kafkaProxy.Close)
-	c.Brokers = &stack.Brokers{Kafka: c.startCluster(stack.KafkaOptions{Front: c.kafkaProxy.Kafka})}
-	c.source = c.startCluster(stack.KafkaOptions{Nodes: 3})
-	c.admin = kadm.NewClient(c.client(c.source))
-	_, err := c.admin.CreateTopic(t.Context(), 20, -1, nil, copyTopic)
-	require.NoError(t, err)
+	occupy(t)
+	c := &copyTrial{world: &world{kafkaProxy: newProxy(t)}, random: rand.New(rand.NewPCG(*seed, 0))}
+	c.World = harness.NewOn(t, stack.Brokers{Kafka: kafkatest.Start(t, stack.KafkaOptions{Front: c.kafkaProxy.Kafka}).Kafka})
+	c.source = kafkatest.Start(t, stack.KafkaOptions{Nodes: 3})
+	c.source.Create(copyTopic, 20)
 	c.partitions.Store(20)
 
 	following, stopFollowing := context.WithCancel(t.Context())
@@ -83,7 +82,7 @@ func TestCopyingWhileReplicasComeAndGo(t *testing.T) {
 		c.leave()
 	}
 	// A repeat of the last records would come before these.
-	c.writeRound(c.client(c.source), 1)
+	c.writeRound(c.producer(), 1)
 	c.join("")
 	c.awaitCopy(0)
 	var total int64
@@ -117,49 +116,39 @@ func (c *copyTrial) deck() []copyFault {
 		}},
 		{"the source grows", func() {
 			count := min(c.partitions.Load()+3, copyPartitions)
-			_, err := c.admin.UpdatePartitions(c.t.Context(), int(count), copyTopic)
-			require.NoError(c.t, err)
+			_, err := c.source.Admin.UpdatePartitions(c.T.Context(), int(count), copyTopic)
+			require.NoError(c.T, err)
 			c.partitions.Store(count)
 		}},
 		{"a broker of the source is killed", func() {
-			require.EventuallyWithT(c.t, func(t *assert.CollectT) {
-				described, err := c.admin.ListTopicsWithInternal(c.t.Context())
+			require.EventuallyWithT(c.T, func(t *assert.CollectT) {
+				described, err := c.source.Admin.ListTopicsWithInternal(c.T.Context())
 				require.NoError(t, err)
 				described.EachPartition(func(p kadm.PartitionDetail) { require.Len(t, p.ISR, len(c.source.Nodes)) })
 			}, patience, 200*time.Millisecond)
 			node := c.source.Nodes[c.random.IntN(len(c.source.Nodes))]
 			node.Kill()
 			c.awaitCopy(1)
-			require.NoError(c.t, node.Restart(c.t.Context()))
+			require.NoError(c.T, node.Restart(c.T.Context()))
 		}},
 		{"the target is cut off", c.kafkaProxy.Cut},
-		{"a commit's reply is dropped", func() { (&trial{world: c.world}).awaitCommit(c.kafkaProxy.DropEndTxnReply()) }},
+		{"a commit's reply is dropped", func() { c.awaitCommit(c.kafkaProxy.DropEndTxnReply()) }},
 	}
 }
 
-func (c *copyTrial) startCluster(options stack.KafkaOptions) *stack.Kafka {
-	kafka, err := stack.StartKafka(c.t.Context(), options)
-	require.NoError(c.t, err)
-	c.t.Cleanup(kafka.Stop)
-	return kafka
-}
-
-func (c *copyTrial) client(of *stack.Kafka, options ...kgo.Opt) *kgo.Client {
-	client, err := kgo.NewClient(append(options, kgo.SeedBrokers(strings.Split(of.Brokers(), ",")...), kgo.DefaultProduceTopic(copyTopic),
-		kgo.RecordPartitioner(kgo.ManualPartitioner()), kgo.MetadataMinAge(100*time.Millisecond), kgo.MetadataMaxAge(time.Second))...)
-	require.NoError(c.t, err)
-	c.t.Cleanup(client.Close)
-	return client
+func (c *copyTrial) producer(options ...kgo.Opt) *kgo.Client {
+	return c.source.Client(append(options, kgo.DefaultProduceTopic(copyTopic), kgo.RecordPartitioner(kgo.ManualPartitioner()), kgo.MetadataMaxAge(time.Second))...)
 }
 
 // join starts a replica in either mode that has transactions.
 func (c *copyTrial) join(more string) {
 	mode := []replica.Mode{replica.Embedded, replica.Sidecar}[c.random.IntN(2)]
 	pipeline := replica.Pipeline("copy", fmt.Sprintf("component: source, topics: [%s]%s", copyTopic, more), "topic: $source")
-	r := c.start(replica.Options{Mode: mode}, replica.Components(mode, c.Kafka.Fronts(), "sluice-state", "")+
-		replica.KafkaComponent("source", "pubsub.kafka-txn", c.source.Brokers())+strings.Replace(pipeline, "{rabbitmq:", "{kafka:", 1))
+	c.Write(replica.Components(mode, c.Kafka.Fronts(), "sluice-state", "") +
+		replica.KafkaComponent("source", "pubsub.kafka-txn", c.source.Brokers()) + strings.Replace(pipeline, "{rabbitmq:", "{kafka:", 1))
+	r := c.Run(mode)
 	c.replicas = append(c.replicas, r)
-	require.NoError(c.t, r.WaitReady(c.t.Context()))
+	require.NoError(c.T, r.WaitReady(c.T.Context()))
 }
 
 func (c *copyTrial) takeOut() *replica.Replica {
@@ -170,13 +159,11 @@ func (c *copyTrial) takeOut() *replica.Replica {
 }
 
 func (c *copyTrial) leave() {
-	code, err := c.takeOut().App.Terminate(c.t.Context())
-	require.NoError(c.t, err)
-	require.Zero(c.t, code)
+	c.Terminate(c.takeOut())
 }
 
 func (c *copyTrial) write(ctx context.Context) {
-	producer := c.client(c.source)
+	producer := c.producer()
 	for ctx.Err() == nil {
 		if c.backlog.Add(-1) > 0 {
 			c.writeRound(producer, 500)
@@ -189,10 +176,10 @@ func (c *copyTrial) write(ctx context.Context) {
 
 func (c *copyTrial) writeRound(producer *kgo.Client, each int64) {
 	partitions := c.partitions.Load()
-	require.EventuallyWithT(c.t, func(t *assert.CollectT) {
+	require.EventuallyWithT(c.T, func(t *assert.CollectT) {
 		// The producer refuses a partition that it has not heard of.
 		last := &kgo.Record{Partition: partitions - 1, Value: strconv.AppendInt(nil, c.sent[partitions-1].Load(), 10)}
-		require.NoError(t, producer.ProduceSync(c.t.Context(), last).FirstErr())
+		require.NoError(t, producer.ProduceSync(c.T.Context(), last).FirstErr())
 	}, patience, 100*time.Millisecond)
 	c.sent[partitions-1].Add(1)
 	var records []*kgo.Record
@@ -201,7 +188,7 @@ func (c *copyTrial) writeRound(producer *kgo.Client, each int64) {
 			records = append(records, &kgo.Record{Partition: partition, Value: strconv.AppendInt(nil, c.sent[partition].Load()+n, 10)})
 		}
 	}
-	assert.NoError(c.t, producer.ProduceSync(c.t.Context(), records...).FirstErr())
+	assert.NoError(c.T, producer.ProduceSync(c.T.Context(), records...).FirstErr())
 	for partition := range partitions {
 		c.sent[partition].Add(each)
 	}
@@ -210,10 +197,10 @@ func (c *copyTrial) writeRound(producer *kgo.Client, each int64) {
 // writeAborted scatters records that must never be copied. Whatever fails here, none is committed.
 func (c *copyTrial) writeAborted(ctx context.Context) {
 	for ctx.Err() == nil {
-		producer := c.client(c.source, kgo.TransactionalID("aborted"), kgo.TransactionTimeout(5*time.Second))
+		producer := c.producer(kgo.TransactionalID("aborted"), kgo.TransactionTimeout(5*time.Second))
 		for partition := int32(0); ctx.Err() == nil && producer.BeginTransaction() == nil; partition = (partition + 1) % 20 {
 			producer.ProduceSync(ctx, &kgo.Record{Partition: partition, Value: []byte("aborted")})
-			if producer.EndTransaction(c.t.Context(), kgo.TryAbort) != nil {
+			if producer.EndTransaction(c.T.Context(), kgo.TryAbort) != nil {
 				break
 			}
 			time.Sleep(50 * time.Millisecond)
@@ -225,11 +212,11 @@ func (c *copyTrial) writeAborted(ctx context.Context) {
 
 // check notices a record that is lost, doubled, reordered, aborted or in another partition.
 func (c *copyTrial) check(ctx context.Context) {
-	consumer := c.client(c.Kafka, kgo.ConsumeTopics(copyTopic), kgo.FetchIsolationLevel(kgo.ReadCommitted()), kgo.FetchMaxWait(200*time.Millisecond))
+	consumer := c.Kafka.Client(kgo.ConsumeTopics(copyTopic), kgo.MetadataMaxAge(time.Second), kgo.FetchMaxWait(200*time.Millisecond))
 	for ctx.Err() == nil {
 		for r := range consumer.PollFetches(ctx).RecordsAll() {
 			if want := c.arrived[r.Partition].Add(1) - 1; string(r.Value) != strconv.FormatInt(want, 10) {
-				c.t.Errorf("partition %d has %s at offset %d, where %d belongs", r.Partition, r.Value, r.Offset, want)
+				c.T.Errorf("partition %d has %s at offset %d, where %d belongs", r.Partition, r.Value, r.Offset, want)
 				return
 			}
 		}
@@ -238,13 +225,13 @@ func (c *copyTrial) check(ctx context.Context) {
 
 // awaitCopy waits until each partition has all that was sent, and some records more.
 func (c *copyTrial) awaitCopy(more int64) {
-	c.t.Helper()
+	c.T.Helper()
 	var marks []int64
 	for partition := range c.partitions.Load() {
 		marks = append(marks, c.sent[partition].Load()+more)
 	}
 	for partition, mark := range marks {
-		require.Eventually(c.t, func() bool { return c.t.Failed() || c.arrived[partition].Load() >= mark }, patience, 10*time.Millisecond, "partition %d", partition)
+		require.Eventually(c.T, func() bool { return c.T.Failed() || c.arrived[partition].Load() >= mark }, patience, 10*time.Millisecond, "partition %d", partition)
 	}
-	require.False(c.t, c.t.Failed())
+	require.False(c.T, c.T.Failed())
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"sluice/test/harness"
 	"sluice/test/proxy"
 	"sluice/test/replica"
 	"sluice/test/stack"
@@ -41,8 +42,8 @@ func freeze(name string, process func(*replica.Replica) *stack.Process) fault {
 }
 
 var terminate = fault{"terminate sluice", func(tr *trial) {
-	_, err := tr.victim().App.Terminate(tr.t.Context())
-	require.NoError(tr.t, err)
+	_, err := tr.victim().App.Terminate(tr.T.Context())
+	require.NoError(tr.T, err)
 }}
 
 // zombieCalls has the component wake to a queue of commits that another owner has long made,
@@ -70,11 +71,11 @@ func network(name string, of func(*trial) *proxy.Proxy, longest time.Duration) [
 	}
 }
 
-func (tr *trial) awaitCommit(done <-chan struct{}) {
+func (w *world) awaitCommit(done <-chan struct{}) {
 	select {
 	case <-done:
 	case <-time.After(patience):
-		require.Fail(tr.t, "no commit came by")
+		require.Fail(w.T, "no commit came by")
 	}
 }
 
@@ -87,14 +88,14 @@ var commitFaults = []fault{
 
 // kafkaLeader leads a partition of the output, of the state or of the transaction log.
 func (tr *trial) kafkaLeader() *stack.KafkaNode {
-	topics := []string{tr.topic, tr.stateTopic(), "__transaction_state"}
+	topics := []string{tr.topic, tr.StateTopic(), "__transaction_state"}
 	topic, index := topics[tr.random.IntN(len(topics))], tr.random.Int32N(3)
 	if tr.mode == replica.Stock {
 		topic = tr.topic
 	}
 	var leader int
-	require.EventuallyWithT(tr.t, func(t *assert.CollectT) {
-		described, err := tr.admin.ListTopicsWithInternal(tr.t.Context())
+	require.EventuallyWithT(tr.T, func(t *assert.CollectT) {
+		described, err := tr.Kafka.Admin.ListTopicsWithInternal(tr.T.Context())
 		require.NoError(t, err)
 		// Two nodes out at once would stop the cluster, so the last one must have caught up.
 		for _, partition := range described[tr.topic].Partitions {
@@ -108,22 +109,20 @@ func (tr *trial) kafkaLeader() *stack.KafkaNode {
 
 func (tr *trial) rabbitLeader() *stack.RabbitMQNode {
 	stream := tr.feeds[tr.random.IntN(len(tr.feeds))].publisher.Stream
-	url := fmt.Sprintf("%s/api/queues/%%2F/%s", strings.Replace(tr.RabbitMQ.ManagementURL(), "//", "//guest:guest@", 1), stream)
+	url := fmt.Sprintf("%s/api/queues/%%2F/%s", strings.Replace(tr.Rabbit().ManagementURL(), "//", "//guest:guest@", 1), stream)
 	var leader int
-	require.EventuallyWithT(tr.t, func(t *assert.CollectT) {
-		resp, err := http.Get(url)
-		require.NoError(t, err)
-		defer resp.Body.Close()
+	require.EventuallyWithT(tr.T, func(t *assert.CollectT) {
+		_, answer := harness.Call(tr.T.Context(), http.MethodGet, url, "")
 		var queue struct {
 			Leader string
 			Online []string
 		}
-		require.NoError(t, json.NewDecoder(resp.Body).Decode(&queue))
-		require.Len(t, queue.Online, len(tr.RabbitMQ.Nodes))
-		leader = slices.IndexFunc(tr.RabbitMQ.Nodes, func(node *stack.RabbitMQNode) bool { return node.NodeName == queue.Leader })
+		require.NoError(t, json.Unmarshal([]byte(answer), &queue), answer)
+		require.Len(t, queue.Online, len(tr.Rabbit().Nodes))
+		leader = slices.IndexFunc(tr.Rabbit().Nodes, func(node *stack.RabbitMQNode) bool { return node.NodeName == queue.Leader })
 		require.GreaterOrEqual(t, leader, 0)
 	}, patience, 200*time.Millisecond)
-	return tr.RabbitMQ.Nodes[leader]
+	return tr.Rabbit().Nodes[leader]
 }
 
 // goOnWithout requires that a cluster's other nodes carry the records while one is out.
@@ -138,7 +137,7 @@ var brokerFaults = []fault{
 		node := tr.kafkaLeader()
 		node.Kill()
 		tr.goOnWithout()
-		require.NoError(tr.t, node.Restart(tr.t.Context()))
+		require.NoError(tr.T, node.Restart(tr.T.Context()))
 	}},
 	{"freeze a Kafka leader", func(tr *trial) {
 		node := tr.kafkaLeader()
@@ -150,7 +149,7 @@ var brokerFaults = []fault{
 		node := tr.rabbitLeader()
 		node.Kill()
 		tr.goOnWithout()
-		require.NoError(tr.t, node.Restart(tr.t.Context()))
+		require.NoError(tr.T, node.Restart(tr.T.Context()))
 	}},
 }
 

@@ -27,33 +27,35 @@ var faults = flag.Int("faults", 100, "in each trial on clusters, with 50,000 rec
 
 // Over its two transaction versions, each mode moves 10M records through 200 faults.
 func TestClusters(t *testing.T) {
+	t.Parallel()
 	for _, mode := range []replica.Mode{replica.Sidecar, replica.Embedded} {
 		for _, version := range []int{1, 2} {
 			t.Run(fmt.Sprintf("%s-v%d", mode, version), func(t *testing.T) {
+				occupy(t)
 				w := newWorld(t, stack.KafkaOptions{Nodes: 3, TransactionVersion: version})
 				require.True(t, w.try(plan{mode: mode, deck: deckFor(mode, 4), faults: *faults, records: *faults * 50_000}).ExactlyOnce())
 			})
 		}
 	}
 	t.Run("stock", func(t *testing.T) {
+		occupy(t)
 		w, deck := newWorld(t, stack.KafkaOptions{Nodes: 3}), deckFor(replica.Stock, 4)
 		require.True(t, w.try(plan{mode: replica.Stock, deck: deck, faults: len(deck), records: 1_000_000}).AtLeastOnce())
 	})
 }
 
+// It times restarts, so it runs alone.
 func TestAScopeOutlivesItsProducerEpochAndCompaction(t *testing.T) {
-	t.Parallel()
 	const name, state, commits = "epochs", "epochs.state", 40_000
 	w, ctx := newWorld(t, stack.KafkaOptions{}), t.Context()
-	w.createStreams("", name)
-	checker, publisher := w.follow(name), w.publisher(name, 0)
-	r := w.start(replica.Options{Mode: replica.Embedded},
-		replica.Components(replica.Embedded, w.Kafka.Brokers(), state, "")+replica.Pipeline(name, w.directSource()+", streams: ["+name+"]", "topic: "+name))
+	w.Rabbit().Create(name)
+	checker, publisher := w.Follow(name), w.Rabbit().Publisher(name)
+	w.Write(replica.Components(replica.Embedded, w.Kafka.Brokers(), state, "") + replica.Pipeline(name, w.directSource()+", streams: ["+name+"]", "topic: "+name))
+	r := w.Run(replica.Embedded)
 	require.NoError(t, r.WaitReady(ctx))
-	_, err := w.admin.AlterTopicConfigs(ctx, []kadm.AlterConfig{{Name: "segment.ms", Value: new("20000")}}, state)
-	require.NoError(t, err)
+	w.Kafka.Set(state, "segment.ms", "20000")
 	transaction := func() kadm.ListedTransaction {
-		transactions, err := w.admin.ListTransactions(ctx, nil, nil)
+		transactions, err := w.Kafka.Admin.ListTransactions(ctx, nil, nil)
 		require.NoError(t, err)
 		require.Len(t, transactions, 1)
 		return transactions.Sorted()[0]
@@ -66,7 +68,7 @@ func TestAScopeOutlivesItsProducerEpochAndCompaction(t *testing.T) {
 			require.NoError(t, publisher.Publish(ctx, 1))
 			time.Sleep(3 * time.Millisecond)
 		}
-		ends, err := w.admin.ListEndOffsets(ctx, state)
+		ends, err := w.Kafka.Admin.ListEndOffsets(ctx, state)
 		require.NoError(t, err)
 		ends.Each(func(end kadm.ListedOffset) {
 			if end.Offset > busiest.Offset {
@@ -74,7 +76,7 @@ func TestAScopeOutlivesItsProducerEpochAndCompaction(t *testing.T) {
 			}
 		})
 	}
-	w.await(checker, name, publisher.Sent())
+	w.Await(checker, name, publisher.Sent())
 	require.Equal(t, 1, strings.Count(r.App.Log(), "msg=resuming"), "the lane was interrupted")
 	left := w.countRecords(busiest)
 	require.Less(t, left, commits/2, "the state topic was not compacted")
@@ -84,7 +86,7 @@ func TestAScopeOutlivesItsProducerEpochAndCompaction(t *testing.T) {
 		require.NoError(t, publisher.Publish(ctx, 1))
 		began := time.Now()
 		require.NoError(t, r.App.Restart())
-		w.await(checker, name, publisher.Sent())
+		w.Await(checker, name, publisher.Sent())
 		return time.Since(began)
 	}
 	took := restart()
@@ -99,32 +101,29 @@ func TestAScopeOutlivesItsProducerEpochAndCompaction(t *testing.T) {
 		require.Less(t, restart(), 5*time.Second)
 	}
 	require.NotEqual(t, before.ProducerID, transaction().ProducerID, "the epoch did not wrap")
-	require.True(t, w.finish(checker, publisher).ExactlyOnce())
+	require.True(t, w.Finish(checker, publisher).ExactlyOnce())
 }
 
 func (w *world) raiseEpoch(transactionalID string, to int16) {
-	client, err := kgo.NewClient(kgo.SeedBrokers(w.Kafka.Brokers()))
-	require.NoError(w.t, err)
-	defer client.Close()
+	client := w.Kafka.Client()
 	req := kmsg.NewPtrInitProducerIDRequest()
 	req.TransactionalID, req.TransactionTimeoutMillis = &transactionalID, 10_000
 	for epoch := int16(0); epoch < to; {
-		resp, err := req.RequestWith(w.t.Context(), client)
-		require.NoError(w.t, err)
+		resp, err := req.RequestWith(w.T.Context(), client)
+		require.NoError(w.T, err)
 		epoch = resp.ProducerEpoch
 	}
 }
 
 func (w *world) countRecords(end kadm.ListedOffset) (count int) {
-	consumer, err := kgo.NewClient(kgo.SeedBrokers(w.Kafka.Brokers()), kgo.KeepControlRecords(),
+	consumer := w.Kafka.Client(kgo.FetchIsolationLevel(kgo.ReadUncommitted()), kgo.KeepControlRecords(),
 		kgo.ConsumePartitions(map[string]map[int32]kgo.Offset{end.Topic: {end.Partition: kgo.NewOffset().AtStart()}}))
-	require.NoError(w.t, err)
 	defer consumer.Close()
-	ctx, cancel := context.WithTimeout(w.t.Context(), patience)
+	ctx, cancel := context.WithTimeout(w.T.Context(), patience)
 	defer cancel()
 	for next := int64(0); next < end.Offset; {
 		fetches := consumer.PollFetches(ctx)
-		require.NoError(w.t, fetches.Err())
+		require.NoError(w.T, fetches.Err())
 		for r := range fetches.RecordsAll() {
 			if next = r.Offset + 1; !r.Attrs.IsControl() {
 				count++
@@ -145,9 +144,11 @@ func TestKafkaDownForFiveMinutesBehindABacklog(t *testing.T) {
 		publisher *ledger.Publisher
 		checker   *ledger.Checker
 	}
-	backlogs := map[*ledger.Publisher]int{w.publisher("small", 200): 10_000_000, w.publisher("large", 900_000): 2500}
+	small, large := w.Rabbit().Publisher("small"), w.Rabbit().Publisher("large")
+	small.Padding, large.Padding = 200, 900_000
+	backlogs := map[*ledger.Publisher]int{small: 10_000_000, large: 2500}
 	for publisher, count := range backlogs {
-		w.createStreams("", publisher.Stream)
+		w.Rabbit().Create(publisher.Stream)
 		require.NoError(t, publisher.Publish(ctx, count))
 	}
 	var bridges []bridge
@@ -158,9 +159,10 @@ func TestKafkaDownForFiveMinutesBehindABacklog(t *testing.T) {
 			resources := replica.KafkaComponent("kafka", "pubsub.kafka-txn", w.Kafka.Brokers(), "name: compression, value: lz4") +
 				replica.KafkaComponent("offsets", "state.kafka-txn", w.Kafka.Brokers()) +
 				replica.Pipeline(name, w.directSource()+", streams: ["+publisher.Stream+"]", "topic: "+name)
-			b := bridge{mode: mode, publisher: publisher, checker: w.follow(name)}
-			b.Replica = w.start(replica.Options{Mode: mode}, resources)
-			w.await(b.checker, publisher.Stream, 1)
+			b := bridge{mode: mode, publisher: publisher, checker: w.Follow(name)}
+			w.Write(resources)
+			b.Replica = w.Run(mode)
+			w.Await(b.checker, publisher.Stream, 1)
 			b.App.Freeze() // or it would be through before the others have begun
 			bridges = append(bridges, b)
 		}
@@ -191,8 +193,8 @@ func TestKafkaDownForFiveMinutesBehindABacklog(t *testing.T) {
 	for _, b := range bridges {
 		peak, err := b.PeakMemory()
 		require.NoError(t, err)
-		report := w.finish(b.checker, b.publisher)
-		t.Logf("%s messages, %s: peak %d MB; %s", b.publisher.Stream, b.mode, peak/1e6, report)
+		report := w.Finish(b.checker, b.publisher)
+		t.Logf("%s messages, %s: peak %d MB", b.publisher.Stream, b.mode, peak/1e6)
 		assert.Less(t, peak, bounds[b.mode])
 		assert.True(t, report.ExactlyOnce())
 	}

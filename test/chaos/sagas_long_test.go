@@ -7,7 +7,6 @@ import (
 	"encoding/json"
 	"flag"
 	"fmt"
-	"io"
 	"math/rand/v2"
 	"net/http"
 	"net/http/httptest"
@@ -19,9 +18,9 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
-	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"sluice/test/harness"
 	"sluice/test/replica"
 	"sluice/test/stack"
 )
@@ -85,19 +84,18 @@ func serveSaga(w http.ResponseWriter, r *http.Request) {
 }
 
 func TestSagasFinishOnceThroughKillsAndTwoOwners(t *testing.T) {
-	name, brokers, random := stack.Name(t), stack.SharedKafka(t).Brokers(), rand.New(rand.NewPCG(*seed, 0))
-	client, err := kgo.NewClient(kgo.SeedBrokers(brokers), kgo.DefaultProduceTopic(name+".orders"),
-		kgo.FetchIsolationLevel(kgo.ReadCommitted()), kgo.MetadataMinAge(100*time.Millisecond))
-	require.NoError(t, err)
-	defer client.Close()
-	_, err = kadm.NewClient(client).CreateTopics(t.Context(), 4, -1, nil, name+".orders", name+".pings", name+".ledger")
-	require.NoError(t, err)
+	occupy(t)
+	w, random := harness.New(t), rand.New(rand.NewPCG(*seed, 0))
+	name, client := w.Name, w.Kafka.Client(kgo.DefaultProduceTopic(w.Name+".orders"))
+	for _, topic := range []string{".orders", ".pings", ".ledger"} {
+		w.Kafka.Create(name+topic, 4)
+	}
 	function := httptest.NewServer(http.HandlerFunc(serveSaga))
 	t.Cleanup(function.Close)
 	var replicas []*replica.Replica
 	for _, mode := range []replica.Mode{replica.Embedded, replica.Sidecar} {
-		resources := replica.Components(mode, brokers, name+".state", "") + fmt.Sprintf(strings.ReplaceAll(sagaPipelines, "@", name), function.URL)
-		replicas = append(replicas, (&world{t: t}).start(replica.Options{Mode: mode}, resources))
+		w.Configure(mode, fmt.Sprintf(strings.ReplaceAll(sagaPipelines, "@", name), function.URL))
+		replicas = append(replicas, w.Run(mode))
 	}
 
 	var entries atomic.Int64
@@ -157,11 +155,7 @@ func TestSagasFinishOnceThroughKillsAndTwoOwners(t *testing.T) {
 	finish()
 	require.EqualValues(t, *sagaCount*len(sagaLedger), entries.Load())
 
-	answer, err := http.Get(replicas[0].URL + "/api/v1/sagas?pipeline=" + name)
-	require.NoError(t, err)
-	defer answer.Body.Close()
-	left, err := io.ReadAll(answer.Body)
-	require.NoError(t, err)
-	require.JSONEq(t, `{"sagas": [], "more": false}`, string(left))
+	_, left := harness.Call(t.Context(), http.MethodGet, replicas[0].URL+"/api/v1/sagas?pipeline="+name, "")
+	require.JSONEq(t, `{"sagas": [], "more": false}`, left)
 	t.Logf("seed %d: %d sagas through %d faults", *seed, sent, faults)
 }

@@ -7,18 +7,20 @@ import (
 	"flag"
 	"fmt"
 	"math/rand/v2"
+	"slices"
 	"strconv"
 	"testing"
 	"time"
 
 	"github.com/rabbitmq/amqp091-go"
+	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
-	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
 	"go.mongodb.org/mongo-driver/v2/bson"
 	"go.mongodb.org/mongo-driver/v2/mongo"
 	"go.mongodb.org/mongo-driver/v2/mongo/options"
 
+	"sluice/test/harness"
 	"sluice/test/proxy"
 	"sluice/test/replica"
 	"sluice/test/stack"
@@ -28,6 +30,8 @@ var sinkRounds = flag.Int("sink-rounds", 3, "times that each fault meets the Mon
 
 const (
 	sinkPartitions = 4
+	// sinkProgress documents are inserted between two faults, which is about four seconds of the feed.
+	sinkProgress = 800
 	// sinkTakeover outlasts a frozen replica's place in its group, and then its leases.
 	sinkTakeover = 12 * time.Second
 
@@ -46,7 +50,7 @@ var sinkCollections = map[string]string{"merged": "keys: [id]", "replaced": "key
 
 // sinkTrial has two replicas carry one topic to three collections and a stream.
 type sinkTrial struct {
-	*world
+	*harness.World
 	server   *stack.MongoDB
 	topic    string
 	random   *rand.Rand
@@ -72,7 +76,7 @@ func (tr *sinkTrial) faults() map[string]func(victim int) {
 		"freeze an owner":     func(i int) { freeze(tr.replicas[i].App, sinkTakeover) },
 		"cut the sinks off":   func(i int) { tr.proxies[i].Cut() },
 		"freeze MongoDB":      func(int) { freeze(tr.server.Nodes[0], 3*time.Second) },
-		"kill MongoDB":        func(int) { require.NoError(tr.t, tr.server.Nodes[0].Restart()) },
+		"kill MongoDB":        func(int) { require.NoError(tr.T, tr.server.Nodes[0].Restart()) },
 		"wake stale writes": func(i int) {
 			tr.proxies[i].Silence(true)
 			time.Sleep(500 * time.Millisecond)
@@ -95,79 +99,71 @@ func (tr *sinkTrial) feed(ctx context.Context, producer *kgo.Client) (sent int, 
 			}
 			burst, sent = append(burst, r), sent+1
 		}
-		err = producer.ProduceSync(tr.t.Context(), burst...).FirstErr()
+		err = producer.ProduceSync(tr.T.Context(), burst...).FirstErr()
 	}
 	return sent, err
 }
 
 func (tr *sinkTrial) runToEnd(resources string) {
-	ctx, cancel := context.WithTimeout(tr.t.Context(), patience)
-	defer cancel()
-	code, err := tr.start(replica.Options{Mode: replica.Embedded, Args: []string{"--until-end"}}, resources).App.Wait(ctx)
-	require.NoError(tr.t, err)
-	require.Zero(tr.t, code)
+	tr.Write(resources)
+	tr.RunToEnd(replica.Embedded, 0)
 }
 
 func (tr *sinkTrial) documents(collection *mongo.Collection) (all []bson.M) {
-	cursor, err := collection.Find(tr.t.Context(), bson.M{}, options.Find().SetSort(bson.M{"_id": 1}))
-	require.NoError(tr.t, err)
-	require.NoError(tr.t, cursor.All(tr.t.Context(), &all))
-	require.NotEmpty(tr.t, all)
+	cursor, err := collection.Find(tr.T.Context(), bson.M{}, options.Find().SetSort(bson.M{"_id": 1}))
+	require.NoError(tr.T, err)
+	require.NoError(tr.T, cursor.All(tr.T.Context(), &all))
+	require.NotEmpty(tr.T, all)
 	return all
 }
 
 // requireStream requires each record once, and those of a partition in order.
 func (tr *sinkTrial) requireStream(sent int) {
-	conn, err := amqp091.Dial(tr.RabbitMQ.AMQPURL())
-	require.NoError(tr.t, err)
-	defer conn.Close()
-	channel, err := conn.Channel()
-	require.NoError(tr.t, err)
-	require.NoError(tr.t, channel.Publish("", tr.topic, false, false, amqp091.Publishing{MessageId: "end"}))
-	require.NoError(tr.t, channel.Qos(1000, 0, false))
+	tr.Rabbit().Publish(tr.topic, amqp091.Publishing{MessageId: "end"})
+	channel := tr.Rabbit().Channel
+	require.NoError(tr.T, channel.Qos(1000, 0, false))
 	deliveries, err := channel.Consume(tr.topic, "", false, false, false, false, amqp091.Table{"x-stream-offset": "first"})
-	require.NoError(tr.t, err)
+	require.NoError(tr.T, err)
 	var next [sinkPartitions]int
 	count := 0
 	for d := <-deliveries; d.MessageId != "end"; d, count = <-deliveries, count+1 {
 		id, err := strconv.Atoi(d.MessageId)
-		require.NoError(tr.t, err)
+		require.NoError(tr.T, err)
 		n, err := strconv.Atoi(d.Headers["n"].(string))
-		require.NoError(tr.t, err)
-		require.GreaterOrEqual(tr.t, n, next[id%sinkPartitions], "doubled or reordered")
+		require.NoError(tr.T, err)
+		require.GreaterOrEqual(tr.T, n, next[id%sinkPartitions], "doubled or reordered")
 		next[id%sinkPartitions] = n + 1
-		require.NoError(tr.t, d.Ack(false))
+		require.NoError(tr.T, d.Ack(false))
 	}
-	require.Equal(tr.t, sent, count)
+	require.Equal(tr.T, sent, count)
 }
 
 func TestSinksEndAsACleanRunLeavesThem(t *testing.T) {
+	t.Parallel()
 	for name, members := range map[string]int{"standalone": 0, "replica set": 1} {
 		t.Run(name, func(t *testing.T) {
+			t.Parallel()
 			server, err := stack.StartMongoDB(t.Context(), stack.MongoDBOptions{Members: members})
 			require.NoError(t, err)
 			t.Cleanup(server.Stop)
-			brokers := &stack.Brokers{Kafka: stack.SharedKafka(t), RabbitMQ: stack.SharedRabbitMQ(t)}
-			tr := &sinkTrial{world: &world{t: t, Brokers: brokers}, server: server, topic: stack.Name(t), random: rand.New(rand.NewPCG(3, uint64(members)))}
+			w := harness.New(t)
+			tr := &sinkTrial{World: w, server: server, topic: w.Name, random: rand.New(rand.NewPCG(3, uint64(members)))}
 			tr.try()
 		})
 	}
 }
 
 func (tr *sinkTrial) try() {
-	t, faulty, clean := tr.t, tr.server.Database(tr.t), tr.server.Database(tr.t)
-	producer, err := kgo.NewClient(kgo.SeedBrokers(tr.Kafka.Brokers()), kgo.RecordPartitioner(kgo.ManualPartitioner()))
-	require.NoError(t, err)
-	defer producer.Close()
-	_, err = kadm.NewClient(producer).CreateTopic(t.Context(), sinkPartitions, 1, nil, tr.topic)
-	require.NoError(t, err)
+	t, faulty, clean := tr.T, tr.server.Database(tr.T), tr.server.Database(tr.T)
+	producer := tr.Kafka.Client(kgo.RecordPartitioner(kgo.ManualPartitioner()))
+	tr.Kafka.Create(tr.topic, sinkPartitions)
 	var resources string
 	for i := range tr.replicas {
-		tr.proxies[i] = proxy.New()
-		t.Cleanup(tr.proxies[i].Close)
+		tr.proxies[i] = newProxy(t)
 		resources = tr.resources(tr.topic, tr.proxies[i].Balance(tr.server.Addr()), faulty) + fmt.Sprintf(sinkPipeline, "stream", tr.topic, tr.topic,
-			fmt.Sprintf("rabbitmq: {addresses: [%q], stream: $source}", tr.proxies[i].Balance(tr.RabbitMQ.StreamAddr())))
-		tr.replicas[i] = tr.start(replica.Options{Mode: replica.Embedded}, resources)
+			fmt.Sprintf("rabbitmq: {addresses: [%q], stream: $source}", tr.proxies[i].Balance(tr.Rabbit().StreamAddr())))
+		tr.Write(resources)
+		tr.replicas[i] = tr.Run(replica.Embedded)
 		require.NoError(t, tr.replicas[i].WaitReady(t.Context()))
 		tr.replicas[i].Supervise(300 * time.Millisecond)
 	}
@@ -209,12 +205,22 @@ func (tr *sinkTrial) try() {
 	tr.requireStream(sent)
 }
 
-// awaitProgress waits until both replicas are at work again.
+// awaitProgress waits until both replicas are at work again, each on its share of every pipeline.
 func (tr *sinkTrial) awaitProgress(inserted *mongo.Collection) {
-	for _, r := range tr.replicas {
-		require.Eventually(tr.t, func() bool { readiness, err := r.Readiness(tr.t.Context()); return err == nil && readiness.Ready }, patience, 200*time.Millisecond)
-	}
-	before, _ := inserted.EstimatedDocumentCount(tr.t.Context())
-	time.Sleep(4 * time.Second) // for the group to share the lanes again
-	require.Eventually(tr.t, func() bool { now, _ := inserted.EstimatedDocumentCount(tr.t.Context()); return now > before }, patience, 200*time.Millisecond)
+	require.EventuallyWithT(tr.T, func(t *assert.CollectT) {
+		for _, r := range tr.replicas {
+			readiness, err := r.Readiness(tr.T.Context())
+			require.NoError(t, err)
+			require.True(t, readiness.Ready, "%+v", readiness)
+			for _, pipeline := range readiness.Pipelines {
+				running := slices.DeleteFunc(pipeline.Partitions, func(p replica.Partition) bool { return p.State != "running" })
+				require.Len(t, running, sinkPartitions/len(tr.replicas), pipeline.Name)
+			}
+		}
+	}, patience, 200*time.Millisecond)
+	before, _ := inserted.EstimatedDocumentCount(tr.T.Context())
+	require.Eventually(tr.T, func() bool {
+		now, _ := inserted.EstimatedDocumentCount(tr.T.Context())
+		return now >= before+sinkProgress
+	}, patience, 200*time.Millisecond)
 }

@@ -15,7 +15,6 @@ import (
 
 	"sluice/test/ledger"
 	"sluice/test/replica"
-	"sluice/test/stack"
 )
 
 var seed = flag.Uint64("seed", 1, "decides the order and length of the faults")
@@ -46,55 +45,55 @@ type trial struct {
 }
 
 func (w *world) try(p plan) ledger.Report {
-	tr := &trial{world: w, plan: p, topic: stack.Name(w.t), random: rand.New(rand.NewPCG(*seed, uint64(len(p.deck))))}
+	tr := &trial{world: w, plan: p, topic: w.Name, random: rand.New(rand.NewPCG(*seed, uint64(len(p.deck))))}
 	streams := []string{tr.topic + "-0", tr.topic + "-1", tr.topic + "-plain"}
-	w.createStreams(tr.topic, streams[:2]...)
-	w.createStreams("", streams[2])
-	tr.checker = w.follow(tr.topic)
+	w.Rabbit().Create(streams...)
+	for order, stream := range streams[:2] {
+		w.Rabbit().Bind(tr.topic, stream, order)
+	}
+	tr.checker = w.Follow(tr.topic)
 	tr.startReplicas(streams[2])
 
-	publishing, stopPublishing := context.WithCancel(w.t.Context())
+	publishing, stopPublishing := context.WithCancel(w.T.Context())
 	var feeding sync.WaitGroup
 	defer feeding.Wait()
 	defer stopPublishing()
 	var publishers []*ledger.Publisher
 	for _, stream := range streams {
-		f := &feed{publisher: w.publisher(stream, 0)}
+		f := &feed{publisher: w.Rabbit().Publisher(stream)}
 		tr.feeds, publishers = append(tr.feeds, f), append(publishers, f.publisher)
-		feeding.Go(func() { assert.NoError(w.t, f.run(w.t.Context(), publishing.Done())) })
+		feeding.Go(func() { assert.NoError(w.T, f.run(w.T.Context(), publishing.Done())) })
 	}
 	tr.awaitRecovery()
 	counts := tr.inflict()
 	stopPublishing()
 	feeding.Wait()
 	for _, publisher := range publishers {
-		w.await(tr.checker, publisher.Stream, publisher.Sent())
+		w.Await(tr.checker, publisher.Stream, publisher.Sent())
 	}
 	for _, r := range tr.replicas {
 		r.Unsupervise()
-		_, err := r.App.Terminate(w.t.Context())
-		require.NoError(w.t, err)
+		_, err := r.App.Terminate(w.T.Context())
+		require.NoError(w.T, err)
 	}
-	report := w.finish(tr.checker, publishers...)
-	w.t.Logf("%s, seed %d, faults %v", p.mode, *seed, counts)
-	w.t.Log(report)
-	require.GreaterOrEqual(w.t, report.Records+report.Lost, p.records)
+	report := w.Finish(tr.checker, publishers...)
+	w.T.Logf("%s, seed %d, faults %v", p.mode, *seed, counts)
+	require.GreaterOrEqual(w.T, report.Records+report.Lost, p.records)
 	return report
 }
 
 func (tr *trial) startReplicas(plainStream string) {
-	components := replica.Components(tr.mode, tr.Kafka.Fronts(), tr.stateTopic(), tr.t.TempDir())
+	components := replica.Components(tr.mode, tr.Kafka.Fronts(), tr.StateTopic(), tr.Dir)
 	balanced := fmt.Sprintf("key: messageId, addresses: [%q], loadBalancer: true", tr.balancer)
 	for _, source := range []string{balanced, tr.directSource(), balanced + ", consumerName: rival"} {
 		source += fmt.Sprintf(", superStreams: [%s], streams: [%s], heartbeat: %s", tr.topic, plainStream, heartbeat)
-		r := tr.start(replica.Options{Mode: tr.mode, Binary: tr.binary}, components+replica.Pipeline("ledger", source, "topic: "+tr.topic))
+		tr.Write(components + replica.Pipeline("ledger", source, "topic: "+tr.topic))
+		r := tr.Start(replica.Options{Mode: tr.mode, Binary: tr.binary})
 		r.Supervise(200 * time.Millisecond)
-		require.NoError(tr.t, r.WaitReady(tr.t.Context()))
+		require.NoError(tr.T, r.WaitReady(tr.T.Context()))
 		tr.replicas = append(tr.replicas, r)
 	}
 }
-
-func (tr *trial) stateTopic() string { return tr.topic + ".state" }
 
 // inflict gives how often each fault came.
 func (tr *trial) inflict() map[string]int {
@@ -115,7 +114,7 @@ func (tr *trial) inflict() map[string]int {
 		f.inflict(tr)
 		over := time.Now()
 		tr.awaitRecovery()
-		tr.t.Logf("%3d %s: lasted %s, caught up %s later", i+1, f.name, over.Sub(began).Round(100*time.Millisecond), time.Since(over).Round(100*time.Millisecond))
+		tr.T.Logf("%3d %s: lasted %s, caught up %s later", i+1, f.name, over.Sub(began).Round(100*time.Millisecond), time.Since(over).Round(100*time.Millisecond))
 	}
 	return counts
 }
@@ -139,13 +138,13 @@ func (tr *trial) awaitRecovery() {
 		marks = append(marks, int(f.sent.Load())+1)
 	}
 	for i, f := range tr.feeds {
-		tr.await(tr.checker, f.publisher.Stream, marks[i])
+		tr.Await(tr.checker, f.publisher.Stream, marks[i])
 	}
 }
 
 // victim is a replica that is moving records, if one is.
 func (tr *trial) victim() *replica.Replica {
-	ctx, cancel := context.WithTimeout(tr.t.Context(), time.Second)
+	ctx, cancel := context.WithTimeout(tr.T.Context(), time.Second)
 	defer cancel()
 	order := tr.random.Perm(len(tr.replicas))
 	for _, i := range order {

@@ -14,6 +14,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"sluice/test/kafkatest"
 	"sluice/test/stack"
 )
 
@@ -86,10 +87,10 @@ func testPublish(t *testing.T, app *daprApp) {
 	partial := app.expect(t, http.StatusInternalServerError, http.MethodPost, bulk, "["+fmt.Sprintf(entry, 99, 5)+","+fmt.Sprintf(entry, 4, 0)+"]")
 	assert.Contains(t, partial.body, `1 of 2 entries failed, first entry \"99\"`)
 
-	records := consume(t, topic, 5)
+	records := kafkatest.Shared(t).ReadExactly(topic, 5)
 	assert.Equal(t, "k", string(records[0].Key))
 	for n, record := range records {
-		data, contentType := record.Value, headersOf(record)["content-type"]
+		data, contentType := record.Value, kafkatest.Headers(record)["content-type"]
 		if n == 1 {
 			assert.NotEqual(t, event.ApplicationCloudEventsJSON, contentType)
 		} else {
@@ -107,7 +108,7 @@ func eventRecord(partition int32, id string) *kgo.Record {
 }
 
 func testSubscribe(t *testing.T, app *daprApp, orders *route) {
-	writer := newClient(t, stack.SharedKafka(t), kgo.TransactionalID(stack.Name(t)), kgo.DefaultProduceTopic(orders.topic))
+	writer := kafkatest.Shared(t).Client(kgo.TransactionalID(stack.Name(t)), kgo.DefaultProduceTopic(orders.topic))
 	transact := func(id string, end kgo.TransactionEndTry) {
 		require.NoError(t, writer.BeginTransaction())
 		require.NoError(t, writer.ProduceSync(t.Context(), eventRecord(0, id)).FirstErr())
@@ -123,7 +124,7 @@ func testSubscribe(t *testing.T, app *daprApp, orders *route) {
 	require.Eventually(t, func() bool { return committed(t, app.group, orders.topic, 0) == 4 }, patience, 100*time.Millisecond,
 		"the offset passes the transaction's marker, so the group shows no lag")
 
-	produce(t, orders.topic, &kgo.Record{
+	kafkatest.Shared(t).Produce(orders.topic, &kgo.Record{
 		Key: []byte("\xff\x00"), Value: []byte(`{"total":5}`),
 		Headers: asHeaders(merged(binaryEvent, settings{"content-type": "application/json", "trace": "line\n\xfe"})),
 	})
@@ -144,7 +145,7 @@ func testPartitionsInParallel(t *testing.T, route *route) {
 	for n := range partitions * each {
 		records = append(records, eventRecord(int32(n%partitions), strconv.Itoa(n)))
 	}
-	produce(t, route.topic, records...)
+	kafkatest.Shared(t).Produce(route.topic, records...)
 
 	var mu sync.Mutex
 	var busy, mostBusy int

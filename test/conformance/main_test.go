@@ -14,10 +14,10 @@ import (
 	"github.com/dapr/components-contrib/metadata"
 	"github.com/dapr/components-contrib/pubsub"
 	"github.com/stretchr/testify/require"
-	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"sluice/components/kafkatxn"
+	"sluice/test/kafkatest"
 	"sluice/test/stack"
 )
 
@@ -126,48 +126,11 @@ func next[T any](t *testing.T, from <-chan T) (value T) {
 	return value
 }
 
-func newClient(t *testing.T, kafka *stack.Kafka, opts ...kgo.Opt) *kgo.Client {
-	client, err := kgo.NewClient(append(opts, kgo.SeedBrokers(strings.Split(kafka.Brokers(), ",")...), kgo.MetadataMinAge(50*time.Millisecond))...)
-	require.NoError(t, err)
-	t.Cleanup(client.Close)
-	return client
-}
-
-func newAdmin(t *testing.T, kafka *stack.Kafka) *kadm.Client {
-	return kadm.NewClient(newClient(t, kafka))
-}
-
 func newTopic(t *testing.T, partitions int32, configs map[string]*string) string {
 	name := stack.Name(t)
-	_, err := newAdmin(t, stack.SharedKafka(t)).CreateTopic(t.Context(), partitions, 1, configs, name)
+	_, err := kafkatest.Shared(t).Admin.CreateTopic(t.Context(), partitions, 1, configs, name)
 	require.NoError(t, err)
 	return name
-}
-
-// produce writes records, to the partitions that they name, with a client that is not under test.
-func produce(t *testing.T, topic string, records ...*kgo.Record) {
-	client := newClient(t, stack.SharedKafka(t), kgo.DefaultProduceTopic(topic), kgo.RecordPartitioner(kgo.ManualPartitioner()), kgo.UnknownTopicRetries(-1))
-	require.NoError(t, client.ProduceSync(t.Context(), records...).FirstErr())
-}
-
-func consume(t *testing.T, topic string, count int) (records []*kgo.Record) {
-	client := newClient(t, stack.SharedKafka(t), kgo.ConsumeTopics(topic), kgo.FetchMaxWait(100*time.Millisecond))
-	ctx, cancel := context.WithTimeout(t.Context(), patience)
-	defer cancel()
-	for len(records) < count {
-		records = append(records, client.PollFetches(ctx).Records()...)
-		require.NoError(t, ctx.Err(), "read %d records of %d", len(records), count)
-	}
-	require.Len(t, records, count)
-	return records
-}
-
-func headersOf(record *kgo.Record) settings {
-	headers := settings{}
-	for _, header := range record.Headers {
-		headers[header.Key] = string(header.Value)
-	}
-	return headers
 }
 
 func asHeaders(headers settings) (list []kgo.RecordHeader) {

@@ -14,6 +14,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"github.com/twmb/franz-go/pkg/kerr"
 
+	"sluice/test/kafkatest"
 	"sluice/test/stack"
 )
 
@@ -33,7 +34,7 @@ func TestKeysGoWhereJavaPutsThem(t *testing.T) {
 	}
 	_, err = newPubSub(t, sharedKafka(t)).BulkPublish(t.Context(), req)
 	require.NoError(t, err)
-	for _, record := range consume(t, req.Topic, 260) {
+	for _, record := range kafkatest.Shared(t).ReadExactly(req.Topic, 260) {
 		assert.Equal(t, string(record.Value), strconv.Itoa(int(record.Partition)), "key %q", record.Key)
 	}
 }
@@ -46,9 +47,9 @@ func TestMetadataShapesTheRecord(t *testing.T) {
 	require.NoError(t, p.publish(topic, long, settings{"__key": "k", "partitionNumber": "3", "tenant": "t", "Content-Type": "text/plain"}))
 	require.NoError(t, p.publish(topic, "null", settings{"partitionKey": "k", "partitionNumber": "3"}))
 
-	records := consume(t, topic, 2)
+	records := kafkatest.Shared(t).ReadExactly(topic, 2)
 	assert.Equal(t, []any{int32(3), "k", long}, []any{records[0].Partition, string(records[0].Key), string(records[0].Value)})
-	assert.Equal(t, settings{"tenant": "t", "content-type": "text/plain"}, headersOf(records[0]))
+	assert.Equal(t, settings{"tenant": "t", "content-type": "text/plain"}, kafkatest.Headers(records[0]))
 	assert.EqualValues(t, 4, records[0].Attrs.CompressionType())
 	assert.GreaterOrEqual(t, records[0].ProducerID, int64(0), "the producer is idempotent")
 	assert.Nil(t, records[1].Value)
@@ -74,7 +75,7 @@ func TestBulkPublishKeepsOrderAndListsFailures(t *testing.T) {
 		assert.ErrorContains(t, response.FailedEntries[i].Error, want)
 	}
 	var numbers []int
-	for _, record := range consume(t, req.Topic, 1997) {
+	for _, record := range kafkatest.Shared(t).ReadExactly(req.Topic, 1997) {
 		n, err := strconv.Atoi(string(record.Value))
 		require.NoError(t, err)
 		numbers = append(numbers, n)
@@ -94,7 +95,7 @@ func TestMissingTopicIsCreatedWhereTheBrokerAllows(t *testing.T) {
 	t.Parallel()
 	topic := stack.Name(t)
 	require.NoError(t, newPubSub(t, sharedKafka(t)).publish(topic, "x", nil))
-	assert.Equal(t, "x", string(consume(t, topic, 1)[0].Value))
+	assert.Equal(t, "x", string(kafkatest.Shared(t).ReadExactly(topic, 1)[0].Value))
 }
 
 func TestRecreatedTopicIsUsedAgain(t *testing.T) {
@@ -107,7 +108,7 @@ func TestRecreatedTopicIsUsedAgain(t *testing.T) {
 		require.Equal(t, "old", string(next(t, messages).Data))
 	}
 
-	admin := newAdmin(t, stack.SharedKafka(t))
+	admin := kafkatest.Shared(t).Admin
 	_, err := admin.DeleteTopic(t.Context(), topic)
 	require.NoError(t, err)
 	if _, err = admin.CreateTopic(t.Context(), 1, 1, nil, topic); err != nil {
@@ -121,11 +122,8 @@ func TestRecreatedTopicIsUsedAgain(t *testing.T) {
 
 func TestDeadlineHoldsOnASilentBroker(t *testing.T) {
 	t.Parallel()
-	kafka, err := stack.StartKafka(t.Context(), stack.KafkaOptions{Properties: settings{"auto.create.topics.enable": "false"}})
-	require.NoError(t, err)
-	t.Cleanup(kafka.Stop)
-	_, err = newAdmin(t, kafka).CreateTopic(t.Context(), 1, 1, nil, "known")
-	require.NoError(t, err)
+	kafka := kafkatest.Start(t, stack.KafkaOptions{Properties: settings{"auto.create.topics.enable": "false"}})
+	kafka.Create("known", 1)
 	p := newPubSub(t, settings{"brokers": kafka.Brokers(), "authType": "none"}, quickGroup(t))
 	messages := p.subscribe(t.Context(), "known", nil)
 	require.NoError(t, p.publish("known", "first", nil))

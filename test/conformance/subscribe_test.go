@@ -15,7 +15,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"sluice/test/stack"
+	"sluice/test/kafkatest"
 )
 
 var errBusy = errors.New("busy")
@@ -29,7 +29,7 @@ func numbered(partition int32, count, size int) (records []*kgo.Record) {
 
 // committed gives -1 if the group has no offset for the partition.
 func committed(t *testing.T, group settings, topic string, partition int32) int64 {
-	admin := newAdmin(t, stack.SharedKafka(t))
+	admin := kafkatest.Shared(t).Admin
 	defer admin.Close()
 	offsets, _ := admin.FetchOffsets(t.Context(), group["consumerGroup"]) // the group may not exist yet
 	if offset, ok := offsets.Lookup(topic, partition); ok {
@@ -41,7 +41,7 @@ func committed(t *testing.T, group settings, topic string, partition int32) int6
 func TestCancellingDuringABackOffLosesNothing(t *testing.T) {
 	t.Parallel()
 	topic, group := newTopic(t, 1, nil), quickGroup(t)
-	produce(t, topic, numbered(0, 5, 1)...)
+	kafkatest.Shared(t).Produce(topic, numbered(0, 5, 1)...)
 	first := newPubSub(t, sharedKafka(t), group, settings{"backOffDuration": "1h"})
 	ctx, cancel := context.WithCancel(t.Context())
 	handled := first.subscribe(ctx, topic, func(m *pubsub.NewMessage) error {
@@ -63,7 +63,7 @@ func TestCancellingDuringABackOffLosesNothing(t *testing.T) {
 func TestRebalanceDuringTheFirstBackOffLosesNothing(t *testing.T) {
 	t.Parallel()
 	topic, group := newTopic(t, 2, nil), merged(quickGroup(t), settings{"initialOffset": "newest", "backOffDuration": "1h"})
-	produce(t, topic, numbered(0, 1, 1)...)
+	kafkatest.Shared(t).Produce(topic, numbered(0, 1, 1)...)
 	handled := make(chan string, 100)
 	var attempts atomic.Int32
 	handle := func(m *pubsub.NewMessage) error {
@@ -75,7 +75,7 @@ func TestRebalanceDuringTheFirstBackOffLosesNothing(t *testing.T) {
 	}
 	newPubSub(t, sharedKafka(t), group).subscribe(t.Context(), topic, handle)
 	require.Eventually(t, func() bool { return committed(t, group, topic, 0) == 1 }, patience, 50*time.Millisecond)
-	produce(t, topic, append(numbered(0, 2, 1), numbered(1, 2, 1)...)...)
+	kafkatest.Shared(t).Produce(topic, append(numbered(0, 2, 1), numbered(1, 2, 1)...)...)
 	require.Eventually(t, func() bool { return attempts.Load() == 2 }, patience, 10*time.Millisecond)
 
 	newPubSub(t, sharedKafka(t), group).subscribe(t.Context(), topic, handle)
@@ -87,7 +87,7 @@ func TestStuckPartitionHoldsUpNoOtherAndThenCatchesUp(t *testing.T) {
 	const backlog = 3000
 	topic := newTopic(t, 2, map[string]*string{"compression.type": new("uncompressed")})
 	for range 6 {
-		produce(t, topic, numbered(0, backlog/6, 500)...)
+		kafkatest.Shared(t).Produce(topic, numbered(0, backlog/6, 500)...)
 	}
 	var stuck atomic.Bool
 	stuck.Store(true)
@@ -99,7 +99,7 @@ func TestStuckPartitionHoldsUpNoOtherAndThenCatchesUp(t *testing.T) {
 		return nil
 	})
 	for range 5 {
-		produce(t, topic, numbered(1, 1, 1)...)
+		kafkatest.Shared(t).Produce(topic, numbered(1, 1, 1)...)
 		require.Equal(t, "1", next(t, handled).Metadata["__partition"])
 	}
 	stuck.Store(false)
@@ -111,7 +111,7 @@ func TestStuckPartitionHoldsUpNoOtherAndThenCatchesUp(t *testing.T) {
 func TestMessageIsSkippedOnlyAsAsked(t *testing.T) {
 	t.Parallel()
 	topic := newTopic(t, 1, nil)
-	produce(t, topic, numbered(0, 2, 1)...)
+	kafkatest.Shared(t).Produce(topic, numbered(0, 2, 1)...)
 	for name, c := range map[string]struct {
 		given    settings
 		failure  error
@@ -142,7 +142,7 @@ func TestMessageIsSkippedOnlyAsAsked(t *testing.T) {
 func TestDeliveryMetadata(t *testing.T) {
 	t.Parallel()
 	topic := newTopic(t, 1, nil)
-	produce(t, topic, &kgo.Record{
+	kafkatest.Shared(t).Produce(topic, &kgo.Record{
 		Key: []byte("a b"), Timestamp: time.UnixMilli(time.Now().UnixMilli()),
 		Headers: asHeaders(settings{"note": "x&y", "private": "p", "__offset": "99", "content-type": "text/plain"}),
 	})
@@ -150,7 +150,7 @@ func TestDeliveryMetadata(t *testing.T) {
 	message := next(t, p.subscribe(t.Context(), topic, nil))
 	assert.Equal(t, &pubsub.NewMessage{Topic: topic, Data: []byte("null"), ContentType: new("text/plain"), Metadata: settings{
 		"note": "x%26y", "content-type": "text/plain", "__key": "a+b", "__topic": topic, "__partition": "0", "__offset": "0",
-		"__timestamp": strconv.FormatInt(consume(t, topic, 1)[0].Timestamp.UnixMilli(), 10),
+		"__timestamp": strconv.FormatInt(kafkatest.Shared(t).ReadExactly(topic, 1)[0].Timestamp.UnixMilli(), 10),
 	}}, message)
 
 	err := newPubSub(t, sharedKafka(t)).Subscribe(t.Context(), pubsub.SubscribeRequest{Topic: topic}, nil)
@@ -175,7 +175,7 @@ func TestBinaryEventBecomesStructured(t *testing.T) {
 		{"text/plain", "\xff", "data_base64"},
 		{"", "\x00\x01", "data_base64"},
 	} {
-		produce(t, topic, &kgo.Record{Value: []byte(c.data), Headers: asHeaders(merged(binaryEvent, settings{"content-type": c.contentType}))})
+		kafkatest.Shared(t).Produce(topic, &kgo.Record{Value: []byte(c.data), Headers: asHeaders(merged(binaryEvent, settings{"content-type": c.contentType}))})
 		message := next(t, messages)
 		assert.Equal(t, event.ApplicationCloudEventsJSON, *message.ContentType)
 		assert.NotContains(t, message.Metadata, "ce_id")
@@ -188,7 +188,7 @@ func TestBinaryEventBecomesStructured(t *testing.T) {
 		assert.Equal(t, []any{"7", "acme", 2026, c.data}, []any{e.ID(), e.Extensions()["tenant"], e.Time().Year(), string(e.Data())})
 	}
 
-	produce(t, topic, &kgo.Record{Value: []byte("body"), Headers: asHeaders(settings{"ce_specversion": "1.0"})})
+	kafkatest.Shared(t).Produce(topic, &kgo.Record{Value: []byte("body"), Headers: asHeaders(settings{"ce_specversion": "1.0"})})
 	assert.Equal(t, "body", string(next(t, messages).Data))
 	assert.Contains(t, p.log.String(), "no valid CloudEvent")
 }

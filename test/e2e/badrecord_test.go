@@ -12,8 +12,8 @@ import (
 	"github.com/cloudevents/sdk-go/v2/event"
 	"github.com/rabbitmq/amqp091-go"
 	"github.com/stretchr/testify/require"
-	"github.com/twmb/franz-go/pkg/kadm"
 
+	"sluice/test/kafkatest"
 	"sluice/test/replica"
 )
 
@@ -25,28 +25,28 @@ func noise(size int) []byte {
 
 func TestRecordsTooLargeForKafkaBecomeDeadLetters(t *testing.T) {
 	inModes(t, func(b *bridge, mode replica.Mode) {
-		t, errorTopic := b.t, b.name+".errors"
+		t, errorTopic := b.T, b.Name+".errors"
 		// The first fits as it is but not in base64, and the last is over daprd's limit too.
 		bodies := [][]byte{[]byte(`"first"`), noise(900_000), noise(2_000_000), noise(5_000_000), []byte(`"last"`)}
 		for _, body := range bodies {
-			b.publish(b.name, amqp091.Publishing{MessageId: "key", Headers: amqp091.Table{"tenant": "acme"}, Body: body})
+			b.Rabbit().Publish(b.Name, amqp091.Publishing{MessageId: "key", Headers: amqp091.Table{"tenant": "acme"}, Body: body})
 		}
 		b.configure(mode, "key: messageId,", "", "deadLetter: {topic: "+errorTopic+"}")
-		b.runToEnd(mode, 0)
+		b.RunToEnd(mode, 0)
 
 		var data []string
-		for _, r := range b.records(b.name, 2) {
+		for _, r := range b.Kafka.Read(b.Name, 2) {
 			var e event.Event
 			require.NoError(t, json.Unmarshal(r.Value, &e))
 			data = append(data, string(e.Data()))
 		}
 		letters := map[int]int{}
-		for _, letter := range b.records(errorTopic, 3) {
-			headers := headersOf(letter)
+		for _, letter := range b.Kafka.Read(errorTopic, 3) {
+			headers := kafkatest.Headers(letter)
 			offset, err := strconv.Atoi(headers["sluice-offset"])
 			require.NoError(t, err)
 			letters[offset]++
-			require.Equal(t, []string{"key", "acme", b.name}, []string{string(letter.Key), headers["tenant"], headers["sluice-partition"]})
+			require.Equal(t, []string{"key", "acme", b.Name}, []string{string(letter.Key), headers["tenant"], headers["sluice-partition"]})
 			require.Contains(t, headers["sluice-error"], "max.message.bytes")
 			require.True(t, bytes.HasPrefix(bodies[offset], letter.Value))
 			if offset == 1 {
@@ -69,42 +69,40 @@ func TestRecordsTooLargeForKafkaBecomeDeadLetters(t *testing.T) {
 
 func TestABadRecordStopsOnlyItsPartition(t *testing.T) {
 	inModes(t, func(b *bridge, mode replica.Mode) {
-		t, other, large := b.t, b.name+"-other", string(noise(2_000_000))
-		b.createStream(other)
-		b.publish(b.name, texts("before", large, "after")...)
-		b.configure(mode, fmt.Sprintf("streams: [%s, %s],", b.name, other), "format: raw, createTopic: {partitions: 1},")
-		require.Contains(t, b.runToEnd(mode, 1), "bad record at offset 1 of "+b.name)
+		t, other, large := b.T, b.Name+"-other", string(noise(2_000_000))
+		b.Rabbit().Create(other)
+		b.Rabbit().PublishText(b.Name, "before", large, "after")
+		b.configure(mode, fmt.Sprintf("streams: [%s, %s],", b.Name, other), "format: raw, createTopic: {partitions: 1},")
+		require.Contains(t, b.RunToEnd(mode, 1), "bad record at offset 1 of "+b.Name)
 
-		r := b.run(mode)
-		stopped, ready := b.awaitPartition(r, b.name, "stopped")
+		r := b.Run(mode)
+		stopped, ready := b.awaitPartition(r, b.Name, "stopped")
 		require.False(t, ready)
 		require.Regexp(t, `offset 1 .* takes 1048588`, stopped.Error)
-		require.EqualValues(t, 1, stopped.Offsets[b.name])
-		b.publish(other, texts("other")...)
+		require.EqualValues(t, 1, stopped.Offsets[b.Name])
+		b.Rabbit().PublishText(other, "other")
 		b.requireValues("before", "other")
 
-		_, err := b.admin.AlterTopicConfigs(b.ctx, []kadm.AlterConfig{{Name: "max.message.bytes", Value: new("3000000")}}, b.name)
-		require.NoError(t, err)
+		b.Kafka.Set(b.Name, "max.message.bytes", "3000000")
 		b.requireValues("before", "other", large, "after")
-		require.NoError(t, r.WaitReady(b.ctx))
+		require.NoError(t, r.WaitReady(b.Ctx))
 	}, replica.Embedded, replica.Sidecar)
 }
 
 func TestNothingIsCommittedWhileTheDeadLetterTopicRefuses(t *testing.T) {
 	t.Parallel()
 	b := newBridge(t)
-	errorTopic := b.name + ".errors"
-	b.publish(b.name, texts(string(noise(2_000_000)), "after")...)
+	errorTopic := b.Name + ".errors"
+	b.Rabbit().PublishText(b.Name, string(noise(2_000_000)), "after")
 	b.configure(replica.Embedded, "", "format: raw,", "deadLetter: {topic: "+errorTopic+", createTopic: false}")
-	r := b.run(replica.Embedded)
-	stopped, _ := b.awaitPartition(r, b.name, "stopped")
+	r := b.Run(replica.Embedded)
+	stopped, _ := b.awaitPartition(r, b.Name, "stopped")
 	require.Contains(t, stopped.Error, errorTopic+`" does not exist`)
-	require.Zero(t, stopped.Offsets[b.name])
+	require.Zero(t, stopped.Offsets[b.Name])
 
-	_, err := b.admin.CreateTopic(b.ctx, 1, -1, nil, errorTopic)
-	require.NoError(t, err)
+	b.Kafka.Create(errorTopic, 1)
 	b.requireValues("after")
-	require.Len(t, b.records(errorTopic, 1), 1)
+	require.Len(t, b.Kafka.Read(errorTopic, 1), 1)
 }
 
 func TestARecreatedStreamIsNoticed(t *testing.T) {
@@ -114,22 +112,22 @@ func TestARecreatedStreamIsNoticed(t *testing.T) {
 			t.Parallel()
 			b := newBridge(t)
 			old, fresh := slices.Repeat([]string{"old"}, 50), slices.Repeat([]string{"new"}, count)
-			b.publish(b.name, texts(old...)...)
+			b.Rabbit().PublishText(b.Name, old...)
 			b.configure(replica.Embedded, "", "format: cloudevents-binary,")
-			b.runToEnd(replica.Embedded, 0)
+			b.RunToEnd(replica.Embedded, 0)
 
-			_, err := b.channel.QueueDelete(b.name, false, false, false)
+			_, err := b.Rabbit().Channel.QueueDelete(b.Name, false, false, false)
 			require.NoError(t, err)
-			b.createStream(b.name)
-			b.publish(b.name, texts(fresh...)...)
-			require.Regexp(t, `was recreated.*offset 50.*onGap: continue`, b.runToEnd(replica.Embedded, 1))
+			b.Rabbit().Create(b.Name)
+			b.Rabbit().PublishText(b.Name, fresh...)
+			require.Regexp(t, `was recreated.*offset 50.*onGap: continue`, b.RunToEnd(replica.Embedded, 1))
 
 			b.configure(replica.Embedded, "", "format: cloudevents-binary,", "onGap: continue")
-			b.runToEnd(replica.Embedded, 0)
+			b.RunToEnd(replica.Embedded, 0)
 			b.requireValues(slices.Concat(old, fresh)...)
 			ids := map[string]bool{}
-			for _, r := range b.records(b.name, 50+count) {
-				ids[headersOf(r)["ce_id"]] = true
+			for _, r := range b.Kafka.Read(b.Name, 50+count) {
+				ids[kafkatest.Headers(r)["ce_id"]] = true
 			}
 			require.Len(t, ids, 50+count, "offsets recur, and ids must not")
 		})
@@ -139,22 +137,22 @@ func TestARecreatedStreamIsNoticed(t *testing.T) {
 func TestADeletedStateTopicIsNoFirstStart(t *testing.T) {
 	t.Parallel()
 	b := newBridge(t)
-	b.publish(b.name, texts("once")...)
+	b.Rabbit().PublishText(b.Name, "once")
 	b.configure(replica.Embedded, "", "format: raw,")
-	b.runToEnd(replica.Embedded, 0)
-	_, err := b.admin.DeleteTopic(b.ctx, b.stateTopic())
+	b.RunToEnd(replica.Embedded, 0)
+	_, err := b.Kafka.Admin.DeleteTopic(b.Ctx, b.StateTopic())
 	require.NoError(t, err)
-	require.Contains(t, b.runToEnd(replica.Embedded, 1), "is damaged")
+	require.Contains(t, b.RunToEnd(replica.Embedded, 1), "is damaged")
 	b.requireValues("once")
 }
 
 func TestStartNextIsPinnedAtTheFirstRun(t *testing.T) {
 	t.Parallel()
 	b := newBridge(t)
-	b.publish(b.name, texts("earlier")...)
+	b.Rabbit().PublishText(b.Name, "earlier")
 	b.configure(replica.Embedded, "start: next,", "format: raw,")
-	b.runToEnd(replica.Embedded, 0)
-	b.publish(b.name, texts("1", "2", "3")...)
-	b.runToEnd(replica.Embedded, 0)
+	b.RunToEnd(replica.Embedded, 0)
+	b.Rabbit().PublishText(b.Name, "1", "2", "3")
+	b.RunToEnd(replica.Embedded, 0)
 	b.requireValues("1", "2", "3")
 }

@@ -9,9 +9,9 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
-	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"sluice/test/kafkatest"
 	"sluice/test/replica"
 	"sluice/test/stack"
 )
@@ -19,15 +19,10 @@ import (
 func TestADatastreamBetweenTwoClustersOutlivesAReplica(t *testing.T) {
 	t.Parallel()
 	b := newBridge(t)
-	other, err := stack.StartKafka(b.ctx, stack.KafkaOptions{})
-	require.NoError(t, err)
-	t.Cleanup(other.Stop)
-	destination := *b
-	destination.brokers = other.Brokers()
-	destination.admin = kadm.NewClient(destination.kafkaClient())
+	other := kafkatest.Start(t, stack.KafkaOptions{})
 	const partitions, rounds, each = 4, 20, 500
 	first, api := b.runBrooklin(replica.Embedded, partitions)
-	second := b.start(replica.Options{Mode: replica.Embedded, Args: []string{"--brooklin-state-topic", b.name + ".positions"}})
+	second := b.Start(replica.Options{Mode: replica.Embedded, Args: []string{"--brooklin-state-topic", b.Name + ".positions"}})
 	datastream := with(api.datastream(nil), connectorConfig{"destination": connectionTo("kafka://" + other.Brokers() + "/" + api.source)})
 	api.require(201, "POST", "/datastream", datastream)
 	api.url = second.URL
@@ -37,23 +32,23 @@ func TestADatastreamBetweenTwoClustersOutlivesAReplica(t *testing.T) {
 	for round := range rounds {
 		var records []*kgo.Record
 		for i := range partitions * each {
-			records = append(records, &kgo.Record{Topic: api.source, Partition: int32(i % partitions), Value: []byte(strconv.Itoa(round*each + i/partitions))})
+			records = append(records, &kgo.Record{Partition: int32(i % partitions), Value: []byte(strconv.Itoa(round*each + i/partitions))})
 		}
-		require.NoError(t, api.producer.ProduceSync(b.ctx, records...).FirstErr())
+		b.Kafka.Produce(api.source, records...)
 		if round == rounds/2 {
-			destination.records(api.source, 1)
+			other.Read(api.source, 1)
 			first.App.Kill()
 		}
 	}
 	next := map[int32]int{}
-	for _, r := range destination.records(api.source, partitions*rounds*each) {
+	for _, r := range other.Read(api.source, partitions*rounds*each) {
 		require.Equal(t, strconv.Itoa(next[r.Partition]), string(r.Value))
 		next[r.Partition]++
 	}
-	for cluster, holdsPositions := range map[*bridge]bool{b: false, &destination: true} {
-		topics, err := cluster.admin.ListTopics(b.ctx)
+	for cluster, holdsPositions := range map[*kafkatest.Cluster]bool{b.Kafka: false, other: true} {
+		topics, err := cluster.Admin.ListTopics(b.Ctx)
 		require.NoError(t, err)
-		assert.Equal(t, holdsPositions, topics.Has(b.name+".positions"))
+		assert.Equal(t, holdsPositions, topics.Has(b.Name+".positions"))
 	}
 
 	// A creation that fails leaves nothing behind, and a deletion needs no destination.

@@ -17,6 +17,7 @@ import (
 	"go.mongodb.org/mongo-driver/v2/bson"
 	"go.mongodb.org/mongo-driver/v2/mongo/options"
 
+	"sluice/test/kafkatest"
 	"sluice/test/replica"
 	"sluice/test/stack"
 )
@@ -24,15 +25,15 @@ import (
 const adminToken = "an-admin-token-of-some-length"
 
 func (b *bridge) command(program string, args ...string) string {
-	b.t.Helper()
-	output, err := exec.CommandContext(b.ctx, program, args...).CombinedOutput()
-	require.NoError(b.t, err, "%s", output)
+	b.T.Helper()
+	output, err := exec.CommandContext(b.Ctx, program, args...).CombinedOutput()
+	require.NoError(b.T, err, "%s", output)
 	return string(output)
 }
 
 func (b *bridge) jsonOf(value any) string {
 	encoded, err := json.Marshal(value)
-	require.NoError(b.t, err)
+	require.NoError(b.T, err)
 	return string(encoded)
 }
 
@@ -42,24 +43,24 @@ func TestTheConnectorsQuickstartWithCurl(t *testing.T) {
 		curl := func(args ...string) string {
 			return b.command("curl", append([]string{"-sS", "--fail-with-body", "-H", "Content-Type: application/json"}, args...)...)
 		}
-		require.Contains(b.t, curl(api.url+"/"), `"version":"4.4.0"`)
+		require.Contains(b.T, curl(api.url+"/"), `"version":"4.4.0"`)
 		publish := func(payload string) {
-			curl("-u", "guest:guest", b.rabbit.ManagementURL()+"/api/exchanges/%2f/amq.default/publish", "-d",
-				b.jsonOf(connectorConfig{"routing_key": b.name, "properties": connectorConfig{}, "payload": payload, "payload_encoding": "string"}))
+			curl("-u", "guest:guest", b.Rabbit().ManagementURL()+"/api/exchanges/%2f/amq.default/publish", "-d",
+				b.jsonOf(connectorConfig{"routing_key": b.Name, "properties": connectorConfig{}, "payload": payload, "payload_encoding": "string"}))
 		}
 		publish(`{"id":1,"item":"book"}`)
-		curl("-X", "POST", api.url+"/connectors", "-d", b.jsonOf(connectorConfig{"name": b.name, "config": b.sourceConfig()}))
-		status := "/connectors/" + b.name + "/status"
+		curl("-X", "POST", api.url+"/connectors", "-d", b.jsonOf(connectorConfig{"name": b.Name, "config": b.sourceConfig()}))
+		status := "/connectors/" + b.Name + "/status"
 		api.await(status, `"connector":{"state":"RUNNING"`, taskIs("RUNNING"))
 		b.requireValues(`{"id":1,"item":"book"}`)
-		require.Empty(b.t, b.records(b.name, 1)[0].Headers)
-		api.await("/api/v1/status", `"name":"`+b.name+`"`, `"guarantee":"exactly-once"`)
+		require.Empty(b.T, b.Kafka.Read(b.Name, 1)[0].Headers)
+		api.await("/api/v1/status", `"name":"`+b.Name+`"`, `"guarantee":"exactly-once"`)
 
 		// It reaches another replica, which goes on when the first is killed.
 		_, other := b.runWorker(replica.Options{Mode: mode})
 		other.await(status, taskIs("RUNNING"))
 		first.App.Kill()
-		b.publish(b.name, amqp091.Publishing{Body: []byte("\xff\xfe")})
+		b.Rabbit().Publish(b.Name, amqp091.Publishing{Body: []byte("\xff\xfe")})
 		b.requireValues(`{"id":1,"item":"book"}`, "\xff\xfe")
 	}, replica.Embedded, replica.Sidecar)
 }
@@ -67,7 +68,7 @@ func TestTheConnectorsQuickstartWithCurl(t *testing.T) {
 func TestAConnectClientFromPyPI(t *testing.T) {
 	t.Parallel()
 	b := newBridge(t)
-	tools, err := stack.PythonTools(b.ctx, "kafka-connect-py==1.0.0")
+	tools, err := stack.PythonTools(b.Ctx, "kafka-connect-py==1.0.0")
 	require.NoError(t, err)
 	_, api := b.runWorker(replica.Options{Mode: replica.Embedded})
 	kc := func(args ...string) string {
@@ -75,7 +76,7 @@ func TestAConnectClientFromPyPI(t *testing.T) {
 		require.NotContains(t, output, "Error", "kc exits with 0 whatever happens")
 		return output
 	}
-	b.publish(b.name, texts("one")...)
+	b.Rabbit().PublishText(b.Name, "one")
 	config := with(b.sourceConfig(), connectorConfig{"name": "c"})
 	require.Contains(t, kc("list-plugins"), "RabbitSourceConnector")
 	kc("create", "-d", b.jsonOf(connectorConfig{"name": "c", "config": config}))
@@ -85,7 +86,7 @@ func TestAConnectClientFromPyPI(t *testing.T) {
 	kc("resume", "c")
 	kc("update", "c", "-d", b.jsonOf(with(config, connectorConfig{"value.converter": "JsonConverter"})))
 	require.Contains(t, kc("status", "c"), `"id": 0`)
-	b.publish(b.name, texts(`t"wo`)...)
+	b.Rabbit().PublishText(b.Name, `t"wo`)
 	b.requireValues("one", `{"schema":{"type":"string","optional":false},"payload":"t\"wo"}`)
 	kc("restart", "c")
 	kc("delete", "c")
@@ -111,9 +112,9 @@ func TestAFailedTaskAndItsSecrets(t *testing.T) {
 		require.Contains(t, text, reference)
 		require.NotContains(t, text, wrong)
 	}
-	require.NoError(t, r.App.WaitForLog(b.ctx, "Consumer for '"+b.name+"' closed unexpectedly"))
+	require.NoError(t, r.App.WaitForLog(b.Ctx, "Consumer for '"+b.Name+"' closed unexpectedly"))
 
-	b.publish(b.name, texts("one")...)
+	b.Rabbit().PublishText(b.Name, "one")
 	require.NoError(t, os.WriteFile(secrets, []byte("password=guest\n"), 0o600))
 	admin.require(204, "POST", "/connectors/c/tasks/0/restart", nil)
 	b.requireValues("one")
@@ -128,8 +129,8 @@ func TestALiteralPasswordIsMasked(t *testing.T) {
 	require.Contains(t, api.require(201, "PUT", "/connectors/c/config", b.sourceConfig()).text, `"rabbitmq.password":"********"`)
 	shown := api.require(200, "GET", "/connectors/c/config", nil).body.(connectorConfig)
 	api.require(200, "PUT", "/connectors/c/config", with(shown, connectorConfig{"rabbitmq.headers.enabled": true}))
-	b.publish(b.name, amqp091.Publishing{Body: []byte("one"), Headers: amqp091.Table{"ratio": 1.0}})
-	require.Equal(t, map[string]string{"ratio": "1.0"}, headersOf(b.records(b.name, 1)[0]))
+	b.Rabbit().Publish(b.Name, amqp091.Publishing{Body: []byte("one"), Headers: amqp091.Table{"ratio": 1.0}})
+	require.Equal(t, map[string]string{"ratio": "1.0"}, kafkatest.Headers(b.Kafka.Read(b.Name, 1)[0]))
 
 	moved := connectorConfig{"rabbitmq.host": "localhost"}
 	require.Contains(t, api.require(400, "PUT", "/connectors/c/config", with(shown, moved)).text, "only while rabbitmq.host is unchanged")
@@ -141,10 +142,10 @@ func TestNoSinkReadsTheStoredPasswords(t *testing.T) {
 	t.Parallel()
 	b := newBridge(t)
 	// The Components spell one broker in two ways.
-	b.write(strings.Replace(replica.Components(replica.Embedded, b.brokers, b.stateTopic(), b.dir), "127.0.0.1", "localhost", 1))
-	r := b.start(replica.Options{Mode: replica.Embedded})
-	require.NoError(t, r.WaitReady(b.ctx))
-	sink := connectorConfig{"connector.class": "MongoSink", "topics": b.stateTopic(), "db.name": "d", "db.collections": "c"}
+	b.Write(strings.Replace(replica.Components(replica.Embedded, b.Kafka.Brokers(), b.StateTopic(), b.Dir), "127.0.0.1", "localhost", 1))
+	r := b.Start(replica.Options{Mode: replica.Embedded})
+	require.NoError(t, r.WaitReady(b.Ctx))
+	sink := connectorConfig{"connector.class": "MongoSink", "topics": b.StateTopic(), "db.name": "d", "db.collections": "c"}
 	refusal := connectAPI{bridge: b, url: r.URL}.require(400, "POST", "/connectors", connectorConfig{"name": "c", "config": sink, "initial_state": "STOPPED"})
 	require.Contains(t, refusal.text, "sluice's state topics")
 }
@@ -162,18 +163,18 @@ func TestKeysAndHeadersStayTheConnectors(t *testing.T) {
 	api.require(204, "DELETE", "/connectors/c", nil)
 	api.require(201, "PUT", "/connectors/c/config", config)
 
-	b.publish(b.name, amqp091.Publishing{Body: []byte("one"), MessageId: `{"a":1}`, Headers: amqp091.Table{"ce_id": "7"}})
-	got := b.records(b.name, 1)[0]
+	b.Rabbit().Publish(b.Name, amqp091.Publishing{Body: []byte("one"), MessageId: `{"a":1}`, Headers: amqp091.Table{"ce_id": "7"}})
+	got := b.Kafka.Read(b.Name, 1)[0]
 	require.Equal(t, `"{\"a\":1}"`, string(got.Key))
 	require.Equal(t, `"one"`, string(got.Value))
-	require.Equal(t, map[string]string{"ce_id": "7"}, headersOf(got))
+	require.Equal(t, map[string]string{"ce_id": "7"}, kafkatest.Headers(got))
 }
 
 func TestTheMongoSinksWorkedExamples(t *testing.T) {
 	t.Parallel()
 	b := newBridge(t)
 	server := stack.SharedMongoDB(t)
-	database, producer := server.Database(t), b.kafkaClient()
+	database := server.Database(t)
 	_, api := b.runWorker(replica.Options{Mode: replica.Embedded})
 	host, port, _ := net.SplitHostPort(server.Addr())
 	plain := connectorConfig{
@@ -182,17 +183,16 @@ func TestTheMongoSinksWorkedExamples(t *testing.T) {
 	}
 	upsert := with(plain, connectorConfig{"record.fields.rename": "field1=>myKey1, field2=>testField2", "record.keys": "myKey1", "record.fields": "myKey1,testField2,field3"})
 	run := func(example string, config connectorConfig, want int, values ...string) (documents []bson.M) {
-		topic := b.name + "." + example
-		_, err := b.admin.CreateTopic(b.ctx, 1, 1, nil, topic)
-		require.NoError(t, err)
+		topic := b.Name + "." + example
+		b.Kafka.Create(topic, 1)
 		for _, value := range values {
-			require.NoError(t, producer.ProduceSync(b.ctx, &kgo.Record{Topic: topic, Value: []byte(value)}).FirstErr())
+			b.Kafka.Produce(topic, &kgo.Record{Value: []byte(value)})
 		}
 		api.require(201, "PUT", "/connectors/"+topic+"/config", with(config, connectorConfig{"topics": topic, "db.collections": example}))
 		api.await("/connectors/"+topic+"/offsets", `"kafka_offset":`+b.jsonOf(len(values)))
-		found, err := database.Collection(example).Find(b.ctx, bson.M{}, options.Find().SetProjection(bson.M{"_id": 0}).SetSort(bson.M{"myKey1": 1}))
+		found, err := database.Collection(example).Find(b.Ctx, bson.M{}, options.Find().SetProjection(bson.M{"_id": 0}).SetSort(bson.M{"myKey1": 1}))
 		require.NoError(t, err)
-		require.NoError(t, found.All(b.ctx, &documents))
+		require.NoError(t, found.All(b.Ctx, &documents))
 		require.Len(t, documents, want)
 		return documents
 	}
@@ -203,7 +203,7 @@ func TestTheMongoSinksWorkedExamples(t *testing.T) {
 	require.Equal(t, promised, run("two", upsert, 2, inputs...))
 	third := run("three", with(upsert, connectorConfig{"record.timestamp.name": "updateDate"}), 2, inputs...)
 	for _, document := range third {
-		assert.WithinDuration(t, time.Now(), time.UnixMilli(document["updateDate"].(int64)), 5*patience)
+		assert.WithinDuration(t, time.Now(), time.UnixMilli(document["updateDate"].(int64)), 5*time.Minute)
 		delete(document, "updateDate")
 	}
 	require.Equal(t, promised, third)
@@ -212,11 +212,11 @@ func TestTheMongoSinksWorkedExamples(t *testing.T) {
 	require.Contains(t, api.require(400, "PUT", "/connectors/typo/config", typo).text, `gives \"mykey1\", not \"myKey1\"`)
 
 	run("four", with(upsert, connectorConfig{
-		"errors.tolerance": "all", "errors.deadletterqueue.topic.name": b.name, "errors.deadletterqueue.context.headers.enable": true,
+		"errors.tolerance": "all", "errors.deadletterqueue.topic.name": b.Name, "errors.deadletterqueue.context.headers.enable": true,
 		"record.filter.key": "myKey1", "record.filter.regex": "d|z",
 	}), 1, inputs[0], inputs[1], "{oops", `{"field2":"no key"}`)
-	letters := b.records(b.name, 2)
+	letters := b.Kafka.Read(b.Name, 2)
 	require.Equal(t, "{oops", string(letters[0].Value))
-	require.Subset(t, headersOf(letters[0]), map[string]string{"__connect.errors.stage": "VALUE_CONVERTER", "__connect.errors.offset": "2", "__connect.errors.topic": b.name + ".four"})
-	require.Equal(t, "TASK_PUT", headersOf(letters[1])["__connect.errors.stage"])
+	require.Subset(t, kafkatest.Headers(letters[0]), map[string]string{"__connect.errors.stage": "VALUE_CONVERTER", "__connect.errors.offset": "2", "__connect.errors.topic": b.Name + ".four"})
+	require.Equal(t, "TASK_PUT", kafkatest.Headers(letters[1])["__connect.errors.stage"])
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"sluice/test/harness"
 	"sluice/test/replica"
 	"sluice/test/stack"
 )
@@ -45,7 +46,7 @@ func (r request) differing(code int, reason string) request {
 func (b *bridge) parityScript(mongo string) []request {
 	source := b.sourceConfig()
 	host, port, _ := net.SplitHostPort(mongo)
-	sink := connectorConfig{"connector.class": "MongoSink", "topics": b.name, "db.host": host, "db.port": port, "db.name": b.name, "db.collections": "c"}
+	sink := connectorConfig{"connector.class": "MongoSink", "topics": b.Name, "db.host": host, "db.port": port, "db.name": b.Name, "db.collections": "c"}
 	create := func(name string, config connectorConfig, more ...string) request {
 		body := connectorConfig{"name": name, "config": config}
 		for pair := range slices.Chunk(more, 2) {
@@ -56,10 +57,10 @@ func (b *bridge) parityScript(mongo string) []request {
 	offset := func(partition, offset any) any {
 		return connectorConfig{"offsets": []any{connectorConfig{"partition": partition, "offset": offset}}}
 	}
-	queue := connectorConfig{"queue": b.name}
+	queue := connectorConfig{"queue": b.Name}
 	const a, plugins, unreadable, validation = "/connectors/a", "/connector-plugins", "A body that cannot be read", "Validating a config with no known class"
 	const router = "org.apache.kafka.connect.transforms.RegexRouter"
-	sinkName := "/connectors/" + b.name
+	sinkName := "/connectors/" + b.Name
 	return []request{
 		get("/"), get("/health").differing(200, "`/health` also holds Brooklin's members"), get("/connectors").exactly(), get("/connectors/").exactly(), ask("DELETE", "/connectors", nil).exactly(),
 		ask("POST", "/connectors", "{").differing(400, unreadable), ask("POST", "/connectors", "[]").differing(400, unreadable), ask("POST", "/connectors", "form=1"),
@@ -96,9 +97,9 @@ func (b *bridge) parityScript(mongo string) []request {
 		ask("PATCH", "/connectors/z/config", "{}").exactly(),
 
 		ask("PUT", sinkName+"/config", with(sink, connectorConfig{"topics": ""})), ask("PUT", sinkName+"/config", with(sink, connectorConfig{"topics.regex": "a.*"})),
-		create(b.name, sink, "initial_state", "STOPPED").exactly(), get(sinkName + "/status").exactly(),
-		ask("PATCH", sinkName+"/offsets", offset(connectorConfig{"kafka_topic": b.name}, nil)),
-		ask("PATCH", sinkName+"/offsets", offset(connectorConfig{"kafka_topic": b.name, "kafka_partition": 0}, connectorConfig{"kafka_offset": 1})), get(sinkName + "/offsets").exactly(),
+		create(b.Name, sink, "initial_state", "STOPPED").exactly(), get(sinkName + "/status").exactly(),
+		ask("PATCH", sinkName+"/offsets", offset(connectorConfig{"kafka_topic": b.Name}, nil)),
+		ask("PATCH", sinkName+"/offsets", offset(connectorConfig{"kafka_topic": b.Name, "kafka_partition": 0}, connectorConfig{"kafka_offset": 1})), get(sinkName + "/offsets").exactly(),
 
 		get(plugins), get(plugins + "?connectorsOnly=false"), get(plugins + "/RabbitSourceConnector/config"), get(plugins + "/" + router + "/config"), get(plugins + "/x/config"),
 		ask("PUT", plugins+"/RabbitSource/config/validate", with(source, connectorConfig{"name": "v"})),
@@ -112,10 +113,10 @@ func (b *bridge) parityScript(mongo string) []request {
 
 func (b *bridge) checkParity(ours, theirs connectAPI) {
 	manual, err := os.ReadFile("../../docs/migrate-connect.md")
-	require.NoError(b.t, err)
-	b.publish(b.name, texts("{}", "{}", "{}")...)
-	script := b.parityScript(stack.SharedMongoDB(b.t).Addr())
-	require.GreaterOrEqual(b.t, len(script), 60)
+	require.NoError(b.T, err)
+	b.Rabbit().PublishText(b.Name, "{}", "{}", "{}")
+	script := b.parityScript(stack.SharedMongoDB(b.T).Addr())
+	require.GreaterOrEqual(b.T, len(script), 60)
 	for i, r := range script {
 		step := fmt.Sprintf("step %d: %s %s %v", i, r.method, r.path, r.body)
 		var got, want answer
@@ -133,15 +134,15 @@ func (b *bridge) checkParity(ours, theirs connectAPI) {
 		}
 		if r.method == "GET" {
 			// Both carry changes out after they have answered.
-			require.EventuallyWithT(b.t, func(t *assert.CollectT) {
+			harness.Eventually(b.T, func(t *assert.CollectT) {
 				got, want = ours.call(r.method, r.path, nil), theirs.call(r.method, r.path, nil)
 				compare(t)
-			}, patience, tick)
+			})
 			continue
 		}
 		got = ours.call(r.method, r.path, r.body)
 		want = theirs.settled(r.method, r.path, r.body)
-		compare(b.t)
+		compare(b.T)
 	}
 }
 

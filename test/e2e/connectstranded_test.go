@@ -27,7 +27,7 @@ func TestAPauseHoldsForAConnectorThatCannotRunYet(t *testing.T) {
 	api.require(204, "POST", "/connectors/c/restart", nil)
 	api.await("/connectors/c/status", `"connector":{"state":"PAUSED"`)
 
-	b.publish(b.name, texts("one")...)
+	b.Rabbit().PublishText(b.Name, "one")
 	api.require(202, "PUT", "/connectors/c/resume", nil)
 	b.requireValues("one")
 }
@@ -40,10 +40,10 @@ func TestStoredConnectorsDoNotStopSilently(t *testing.T) {
 	first.App.Kill()
 
 	another := "\n---\napiVersion: dapr.io/v1alpha1\nkind: Component\nmetadata: {name: another}\n" +
-		"spec: {type: pubsub.kafka-txn, version: v1, metadata: [{name: brokers, value: '" + b.brokers + "'}, {name: authType, value: none}]}\n"
-	b.write(replica.Components(replica.Embedded, b.brokers, b.stateTopic(), b.dir) + another)
-	second := b.start(replica.Options{Mode: replica.Embedded})
-	require.NoError(t, second.App.WaitForLog(b.ctx, "stored definitions do not run"))
-	require.NoError(t, second.WaitReady(b.ctx))
+		"spec: {type: pubsub.kafka-txn, version: v1, metadata: [{name: brokers, value: '" + b.Kafka.Brokers() + "'}, {name: authType, value: none}]}\n"
+	b.Configure(replica.Embedded, another)
+	second := b.Run(replica.Embedded)
+	require.NoError(t, second.App.WaitForLog(b.Ctx, "stored definitions do not run"))
+	require.NoError(t, second.WaitReady(b.Ctx))
 	connectAPI{bridge: b, url: second.URL}.await("/api/v1/status", "--connect-pubsub")
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/klauspost/compress/zstd"
 	"github.com/stretchr/testify/require"
 
+	"sluice/test/kafkatest"
 	"sluice/test/replica"
 )
 
@@ -39,25 +40,25 @@ func nestedLists(depth int) []byte {
 func TestInputPastTheLimitsIsRefusedQuicklyInLittleMemory(t *testing.T) {
 	t.Parallel()
 	b := newBridge(t)
-	errorTopic, deepJSON := b.name+".errors", strings.Repeat("[", 300_000)+strings.Repeat("]", 300_000)
+	errorTopic, deepJSON := b.Name+".errors", strings.Repeat("[", 300_000)+strings.Repeat("]", 300_000)
 	billionNulls := []byte{0, 0x53, 0x77, 0xf0, 0, 0, 0, 5, 0x40, 0, 0, 0, 0x40}
 	entries := [][]byte{zstdBomb(t, 1<<30), zstdBomb(t, 1000), sized(nestedLists(100_000)), sized(billionNulls), sized([]byte("not AMQP"))}
 	causes := []string{"64 MiB", "sub-batch", "100", "array", "AMQP 1.0"}
-	publisher := b.publisher(b.name)
+	publisher := b.Rabbit().Publisher(b.Name)
 	for _, entry := range entries {
 		require.NoError(t, publisher.PublishEntry(entry))
 	}
-	b.publish(b.name, texts(deepJSON)...)
+	b.Rabbit().PublishText(b.Name, deepJSON)
 
 	b.configure(replica.Embedded, "", "", "deadLetter: {topic: "+errorTopic+"}")
 	began := time.Now()
-	r := b.run(replica.Embedded)
-	require.Contains(t, string(b.records(b.name, 1)[0].Value), `"data":"`+deepJSON+`"`, "JSON past the limit keeps its bytes")
+	r := b.Run(replica.Embedded)
+	require.Contains(t, string(b.Kafka.Read(b.Name, 1)[0].Value), `"data":"`+deepJSON+`"`, "JSON past the limit keeps its bytes")
 	require.Less(t, time.Since(began), 20*time.Second)
-	letters := b.records(errorTopic, len(entries))
+	letters := b.Kafka.Read(errorTopic, len(entries))
 	require.Len(t, letters, len(entries))
 	for i, letter := range letters {
-		require.Contains(t, headersOf(letter)["sluice-error"], causes[i])
+		require.Contains(t, kafkatest.Headers(letter)["sluice-error"], causes[i])
 		require.True(t, len(letter.Value) > 0 && slices.Equal(letter.Value, entries[i][len(entries[i])-len(letter.Value):]), "the stored bytes")
 	}
 	peak, err := r.PeakMemory()

@@ -18,44 +18,46 @@ import (
 	"github.com/rabbitmq/amqp091-go"
 	"github.com/stretchr/testify/require"
 
+	"sluice/test/kafkatest"
 	"sluice/test/replica"
+	"sluice/test/stack"
 )
 
 var allModes = []replica.Mode{replica.Embedded, replica.Sidecar, replica.Stock}
 
 func TestAMessageBecomesAnEvent(t *testing.T) {
 	inModes(t, func(b *bridge, mode replica.Mode) {
-		t, created := b.t, time.Now().Add(-time.Hour).Truncate(time.Second)
+		t, created := b.T, time.Now().Add(-time.Hour).Truncate(time.Second)
 		const body = `{"n":9007199254740993}`
-		b.publish(b.name, amqp091.Publishing{
+		b.Rabbit().Publish(b.Name, amqp091.Publishing{
 			MessageId: "order-1", Timestamp: created, ContentType: "application/json", Body: []byte(body),
 			Headers: amqp091.Table{"tenant": "acme", "partitionNumber": "99"},
 		}, amqp091.Publishing{MessageId: "order-1", Body: []byte{0xff, 0xfe, 0}, Headers: amqp091.Table{"bytes": []byte{0xff}}})
 		b.configure(mode, "key: messageId,", "")
-		log := b.runToEnd(mode, 0)
+		log := b.RunToEnd(mode, 0)
 
-		records := b.records(b.name, 2)
+		records := b.Kafka.Read(b.Name, 2)
 		require.Len(t, records, 2)
 		var events [2]event.Event
 		for i, r := range records {
 			require.NoError(t, json.Unmarshal(r.Value, &events[i]))
 			require.NoError(t, events[i].Validate())
 			require.Equal(t, "order-1", string(r.Key))
-			require.Equal(t, "application/cloudevents+json", headersOf(r)["content-type"])
+			require.Equal(t, "application/cloudevents+json", kafkatest.Headers(r)["content-type"])
 		}
 		require.Equal(t, body, string(events[0].Data()))
 		require.Equal(t, []byte{0xff, 0xfe, 0}, events[1].Data())
 		require.True(t, created.Equal(events[0].Time()))
 		require.NotEqual(t, events[0].ID(), events[1].ID())
-		require.Equal(t, "acme", headersOf(records[0])["tenant"])
+		require.Equal(t, "acme", kafkatest.Headers(records[0])["tenant"])
 		if mode == replica.Stock {
 			require.Contains(t, log, "guarantee=at-least-once")
-			require.Equal(t, "99", headersOf(records[0])["original-partitionNumber"])
-			require.Equal(t, "/w==", headersOf(records[1])["bytes-base64"])
+			require.Equal(t, "99", kafkatest.Headers(records[0])["original-partitionNumber"])
+			require.Equal(t, "/w==", kafkatest.Headers(records[1])["bytes-base64"])
 		} else {
 			require.Contains(t, log, "guarantee=exactly-once")
 			require.True(t, created.Equal(records[0].Timestamp))
-			require.Equal(t, "\xff", headersOf(records[1])["bytes"])
+			require.Equal(t, "\xff", kafkatest.Headers(records[1])["bytes"])
 		}
 	}, allModes...)
 }
@@ -63,18 +65,18 @@ func TestAMessageBecomesAnEvent(t *testing.T) {
 func TestBinaryEventsGoToATopicNamedAfterTheStream(t *testing.T) {
 	t.Parallel()
 	b := newBridge(t)
-	b.publish(b.name, texts("a", "b", "c")...)
+	b.Rabbit().PublishText(b.Name, "a", "b", "c")
 	b.configure(replica.Embedded, "", "format: cloudevents-binary, createTopic: {partitions: 4},")
-	text, err := os.ReadFile(filepath.Join(b.resources, "all.yaml"))
+	text, err := os.ReadFile(filepath.Join(b.Resources, "all.yaml"))
 	require.NoError(t, err)
-	b.write(strings.Replace(string(text), "topic: "+b.name+"}", "topic: $source}", 1))
-	b.runToEnd(replica.Embedded, 0)
+	b.Write(strings.Replace(string(text), "topic: "+b.Name+"}", "topic: $source}", 1))
+	b.RunToEnd(replica.Embedded, 0)
 
 	b.requireValues("a", "b", "c") // in order, because records without a key share a partition
-	require.Equal(t, "00000000000000000002", headersOf(b.records(b.name, 3)[2])["ce_sequence"])
-	topics, err := b.admin.ListTopics(b.ctx, b.name)
+	require.Equal(t, "00000000000000000002", kafkatest.Headers(b.Kafka.Read(b.Name, 3)[2])["ce_sequence"])
+	topics, err := b.Kafka.Admin.ListTopics(b.Ctx, b.Name)
 	require.NoError(t, err)
-	require.Len(t, topics[b.name].Partitions, 4)
+	require.Len(t, topics[b.Name].Partitions, 4)
 }
 
 func TestPositionsCarryOverBetweenModes(t *testing.T) {
@@ -83,17 +85,17 @@ func TestPositionsCarryOverBetweenModes(t *testing.T) {
 		t.Run(keyPrefix, func(t *testing.T) {
 			t.Parallel()
 			b := newBridge(t)
-			state := replica.KafkaComponent("offsets", "state.kafka-txn", b.brokers, "name: topic, value: "+b.stateTopic(), "name: keyPrefix, value: "+keyPrefix)
+			state := replica.KafkaComponent("offsets", "state.kafka-txn", b.Kafka.Brokers(), "name: topic, value: "+b.StateTopic(), "name: keyPrefix, value: "+keyPrefix)
 			var sent []string
 			for _, mode := range allModes {
 				pubsub := "pubsub.kafka-txn"
 				if mode == replica.Stock {
 					pubsub, mode = "pubsub.kafka", replica.Sidecar
 				}
-				b.write(state + replica.KafkaComponent("kafka", pubsub, b.brokers) + b.pipeline("", "format: raw,"))
+				b.Write(state + replica.KafkaComponent("kafka", pubsub, b.Kafka.Brokers()) + b.pipeline("", "format: raw,"))
 				sent = append(sent, fmt.Sprint("message ", len(sent)))
-				b.publish(b.name, texts(sent[len(sent)-1])...)
-				b.runToEnd(mode, 0, "NAMESPACE=shop")
+				b.Rabbit().PublishText(b.Name, sent[len(sent)-1])
+				b.RunToEnd(mode, 0, "NAMESPACE=shop")
 			}
 			b.requireValues(sent...)
 		})
@@ -103,17 +105,17 @@ func TestPositionsCarryOverBetweenModes(t *testing.T) {
 func TestDaprsTopicRulesHoldInBothModes(t *testing.T) {
 	inModes(t, func(b *bridge, mode replica.Mode) {
 		configure := func(metadata ...string) {
-			b.write(replica.KafkaComponent("kafka", "pubsub.kafka-txn", b.brokers, metadata...) +
-				replica.KafkaComponent("offsets", "state.kafka-txn", b.brokers, "name: topic, value: "+b.stateTopic()) + b.pipeline("", "format: raw,"))
+			b.Write(replica.KafkaComponent("kafka", "pubsub.kafka-txn", b.Kafka.Brokers(), metadata...) +
+				replica.KafkaComponent("offsets", "state.kafka-txn", b.Kafka.Brokers(), "name: topic, value: "+b.StateTopic()) + b.pipeline("", "format: raw,"))
 		}
-		b.publish(b.name, texts("one")...)
-		for _, rule := range []string{"name: allowedTopics, value: other", "name: protectedTopics, value: " + b.name, "name: publishingScopes, value: 'sluice=other;x='"} {
+		b.Rabbit().PublishText(b.Name, "one")
+		for _, rule := range []string{"name: allowedTopics, value: other", "name: protectedTopics, value: " + b.Name, "name: publishingScopes, value: 'sluice=other;x='"} {
 			configure(rule)
-			require.Contains(b.t, b.runToEnd(mode, 1), "does not let this app publish", rule)
+			require.Contains(b.T, b.RunToEnd(mode, 1), "does not let this app publish", rule)
 		}
-		configure("name: protectedTopics, value: "+b.name, "name: publishingScopes, value: 'sluice=a,"+b.name+"'", "name: consumerID, value: '{namespace}'")
-		b.runToEnd(mode, 0, "NAMESPACE=shop")
-		require.Len(b.t, b.records("shop"+b.name, 1), 1)
+		configure("name: protectedTopics, value: "+b.Name, "name: publishingScopes, value: 'sluice=a,"+b.Name+"'", "name: consumerID, value: '{namespace}'")
+		b.RunToEnd(mode, 0, "NAMESPACE=shop")
+		require.Len(b.T, b.Kafka.Read("shop"+b.Name, 1), 1)
 	}, replica.Embedded, replica.Sidecar)
 }
 
@@ -124,7 +126,7 @@ func TestASubscriberGetsTheEventsAndCurlThePosition(t *testing.T) {
 	subscriber := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		switch r.URL.Path {
 		case "/dapr/subscribe":
-			fmt.Fprintf(w, `[{"pubsubname":"kafka","topic":%q,"route":"/orders"}]`, b.name)
+			fmt.Fprintf(w, `[{"pubsubname":"kafka","topic":%q,"route":"/orders"}]`, b.Name)
 		case "/orders":
 			body, _ := io.ReadAll(r.Body)
 			received <- body
@@ -133,10 +135,10 @@ func TestASubscriberGetsTheEventsAndCurlThePosition(t *testing.T) {
 		}
 	}))
 	defer subscriber.Close()
-	b.write(replica.KafkaComponent("kafka", "pubsub.kafka-txn", b.brokers, "name: initialOffset, value: oldest", "name: consumerGroup, value: "+b.name) +
-		replica.KafkaComponent("offsets", "state.kafka-txn", b.brokers, "name: topic, value: "+b.stateTopic()) + b.pipeline("", ""))
-	b.publish(b.name, texts(`{"order":0}`, `{"order":1}`, `{"order":2}`)...)
-	r := b.start(replica.Options{Mode: replica.Sidecar, DaprdArgs: []string{"--app-port", strings.TrimPrefix(subscriber.URL, "http://127.0.0.1:")}})
+	b.Write(replica.KafkaComponent("kafka", "pubsub.kafka-txn", b.Kafka.Brokers(), "name: initialOffset, value: oldest", "name: consumerGroup, value: "+b.Name) +
+		replica.KafkaComponent("offsets", "state.kafka-txn", b.Kafka.Brokers(), "name: topic, value: "+b.StateTopic()) + b.pipeline("", ""))
+	b.Rabbit().PublishText(b.Name, `{"order":0}`, `{"order":1}`, `{"order":2}`)
+	r := b.Start(replica.Options{Mode: replica.Sidecar, DaprdArgs: []string{"--app-port", strings.TrimPrefix(subscriber.URL, "http://127.0.0.1:")}})
 
 	requireOrders := func(numbers ...int) {
 		for _, n := range numbers {
@@ -145,48 +147,48 @@ func TestASubscriberGetsTheEventsAndCurlThePosition(t *testing.T) {
 				var e event.Event
 				require.NoError(t, json.Unmarshal(body, &e))
 				require.JSONEq(t, fmt.Sprintf(`{"order":%d}`, n), string(e.Data()))
-			case <-time.After(patience):
+			case <-time.After(stack.Patience):
 				require.Fail(t, "no event came")
 			}
 		}
 	}
 	requireOrders(0, 1, 2)
-	key := url.PathEscape(fmt.Sprintf("{%s/%[1]s}position", b.name))
-	answer, err := exec.CommandContext(b.ctx, "curl", "-sS", "--fail-with-body", "--noproxy", "*", r.DaprURL+"/v1.0/state/offsets/"+key).CombinedOutput()
+	key := url.PathEscape(fmt.Sprintf("{%s/%[1]s}position", b.Name))
+	answer, err := exec.CommandContext(b.Ctx, "curl", "-sS", "--fail-with-body", "--noproxy", "*", r.DaprURL+"/v1.0/state/offsets/"+key).CombinedOutput()
 	require.NoError(t, err, "%s", answer)
 	var position struct{ Version, Offset int }
 	require.NoError(t, json.Unmarshal(answer, &position), "%s", answer)
 	require.Equal(t, struct{ Version, Offset int }{1, 3}, position)
 
-	rewind := fmt.Sprintf(`[{"key":"{%s/%[1]s}position","value":{"version":1,"offset":2}}]`, b.name)
-	answer, err = exec.CommandContext(b.ctx, "curl", "-sS", "--fail-with-body", "--noproxy", "*", r.DaprURL+"/v1.0/state/offsets", "-d", rewind).CombinedOutput()
+	rewind := fmt.Sprintf(`[{"key":"{%s/%[1]s}position","value":{"version":1,"offset":2}}]`, b.Name)
+	answer, err = exec.CommandContext(b.Ctx, "curl", "-sS", "--fail-with-body", "--noproxy", "*", r.DaprURL+"/v1.0/state/offsets", "-d", rewind).CombinedOutput()
 	require.NoError(t, err, "%s", answer)
-	b.publish(b.name, texts(`{"order":3}`)...)
+	b.Rabbit().PublishText(b.Name, `{"order":3}`)
 	requireOrders(2, 3)
 }
 
 func TestSecrets(t *testing.T) {
 	inModes(t, func(b *bridge, mode replica.Mode) {
 		const wrong = "not-the-password"
-		secrets, user := filepath.Join(b.dir, "secrets.json"), filepath.Join(b.dir, "user")
+		secrets, user := filepath.Join(b.Dir, "secrets.json"), filepath.Join(b.Dir, "user")
 		store := func(password string) {
-			require.NoError(b.t, os.WriteFile(secrets, fmt.Appendf(nil, `{"rabbit":%q,"brokers":%q}`, password, b.brokers), 0o600))
+			require.NoError(b.T, os.WriteFile(secrets, fmt.Appendf(nil, `{"rabbit":%q,"brokers":%q}`, password, b.Kafka.Brokers()), 0o600))
 		}
-		require.NoError(b.t, os.WriteFile(user, []byte("guest\n"), 0o600))
-		b.write(replica.Component("vault", "secretstores.local.file", "name: secretsFile, value: "+secrets) +
+		require.NoError(b.T, os.WriteFile(user, []byte("guest\n"), 0o600))
+		b.Write(replica.Component("vault", "secretstores.local.file", "name: secretsFile, value: "+secrets) +
 			replica.Component("kafka", "pubsub.kafka-txn", "name: brokers, secretKeyRef: {name: brokers}", "name: authType, value: none") + "auth: {secretStore: vault}\n" +
-			replica.Component("offsets", "state.kafka-txn", "name: brokers, envRef: BROKERS", "name: authType, value: none", "name: topic, value: "+b.stateTopic()) +
+			replica.Component("offsets", "state.kafka-txn", "name: brokers, envRef: BROKERS", "name: authType, value: none", "name: topic, value: "+b.StateTopic()) +
 			b.pipeline(fmt.Sprintf("vhost: {envRef: VHOST}, username: {fileRef: %s}, password: {secretKeyRef: {name: rabbit}},", user), "format: raw,"))
-		b.publish(b.name, texts("one")...)
-		env := []string{"BROKERS=" + b.brokers, "VHOST=/"}
+		b.Rabbit().PublishText(b.Name, "one")
+		env := []string{"BROKERS=" + b.Kafka.Brokers(), "VHOST=/"}
 
 		store(wrong)
-		log := b.runToEnd(mode, 1, env...)
-		require.Contains(b.t, log, "password")
-		require.NotContains(b.t, log, wrong)
+		log := b.RunToEnd(mode, 1, env...)
+		require.Contains(b.T, log, "password")
+		require.NotContains(b.T, log, wrong)
 
 		store("guest")
-		b.runToEnd(mode, 0, env...)
+		b.RunToEnd(mode, 0, env...)
 		b.requireValues("one")
 	}, replica.Embedded, replica.Sidecar)
 }
@@ -195,14 +197,14 @@ func TestWhatCannotRunIsRefusedAtTheStart(t *testing.T) {
 	t.Parallel()
 	b := newBridge(t)
 	b.configure(replica.Stock, "", "")
-	require.Contains(t, b.runToEnd(replica.Embedded, 1), "needs a Dapr sidecar")
+	require.Contains(t, b.RunToEnd(replica.Embedded, 1), "needs a Dapr sidecar")
 
-	txnPubSub := replica.KafkaComponent("kafka", "pubsub.kafka-txn", b.brokers) + replica.Component("offsets", "state.in-memory")
-	b.write(txnPubSub + b.pipeline("", "format: raw,"))
-	require.Contains(t, b.runToEnd(replica.Sidecar, 1), "at-least-once")
+	txnPubSub := replica.KafkaComponent("kafka", "pubsub.kafka-txn", b.Kafka.Brokers()) + replica.Component("offsets", "state.in-memory")
+	b.Write(txnPubSub + b.pipeline("", "format: raw,"))
+	require.Contains(t, b.RunToEnd(replica.Sidecar, 1), "at-least-once")
 
-	b.write(txnPubSub + b.pipeline("", "format: raw,", "guarantee: at-least-once"))
-	b.publish(b.name, texts("accepted")...)
-	require.Contains(t, b.runToEnd(replica.Sidecar, 0), "guarantee=at-least-once")
+	b.Write(txnPubSub + b.pipeline("", "format: raw,", "guarantee: at-least-once"))
+	b.Rabbit().PublishText(b.Name, "accepted")
+	require.Contains(t, b.RunToEnd(replica.Sidecar, 0), "guarantee=at-least-once")
 	b.requireValues("accepted")
 }

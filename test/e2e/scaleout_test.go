@@ -8,10 +8,10 @@ import (
 	"testing"
 	"time"
 
-	"github.com/rabbitmq/amqp091-go"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"sluice/test/harness"
 	"sluice/test/ledger"
 	"sluice/test/replica"
 )
@@ -22,25 +22,24 @@ func TestReplicasShareLanesAndTakeOver(t *testing.T) {
 	for _, kind := range []string{"streams", "superStreams"} {
 		t.Run(kind, func(t *testing.T) {
 			b := newBridge(t)
-			require.NoError(t, b.channel.ExchangeDeclare(b.name, "direct", true, false, false, false, nil))
 			var streams []string
 			var publishers []*ledger.Publisher
 			addStream := func() {
-				name := fmt.Sprint(b.name, "-", len(streams))
-				b.createStream(name)
-				require.NoError(t, b.channel.QueueBind(name, name, b.name, false, amqp091.Table{"x-stream-partition-order": len(streams)}))
-				streams, publishers = append(streams, name), append(publishers, b.publisher(name))
+				name := fmt.Sprint(b.Name, "-", len(streams))
+				b.Rabbit().Create(name)
+				b.Rabbit().Bind(b.Name, name, len(streams))
+				streams, publishers = append(streams, name), append(publishers, b.Rabbit().Publisher(name))
 			}
 			for range 4 {
 				addStream()
 			}
-			names := map[string]string{"streams": strings.Join(streams, ", "), "superStreams": b.name}[kind]
+			names := map[string]string{"streams": strings.Join(streams, ", "), "superStreams": b.Name}[kind]
 			b.configure(replica.Embedded, fmt.Sprintf("%s: [%s], key: messageId, heartbeat: %s,", kind, names, heartbeat), "")
-			checker := b.follow()
+			checker := b.Follow(b.Name)
 			requireFlow := func(within time.Duration) {
 				t.Helper()
 				began := time.Now()
-				ctx, cancel := context.WithTimeout(b.ctx, within)
+				ctx, cancel := context.WithTimeout(b.Ctx, within)
 				defer cancel()
 				for _, p := range publishers {
 					require.NoError(t, p.Publish(ctx, 1000))
@@ -51,9 +50,9 @@ func TestReplicasShareLanesAndTakeOver(t *testing.T) {
 				t.Log("all lanes moved after", time.Since(began).Round(time.Millisecond))
 			}
 
-			first, second := b.run(replica.Embedded), b.run(replica.Embedded)
+			first, second := b.Run(replica.Embedded), b.Run(replica.Embedded)
 			b.awaitShares([]int{2, 2}, first, second)
-			requireFlow(patience)
+			requireFlow(time.Minute)
 
 			second.App.Kill()
 			requireFlow(5 * time.Second)
@@ -69,22 +68,22 @@ func TestReplicasShareLanesAndTakeOver(t *testing.T) {
 			if kind == "superStreams" {
 				addStream()
 			}
-			requireFlow(patience)
-			require.True(t, b.finish(checker, publishers...).ExactlyOnce())
+			requireFlow(time.Minute)
+			require.True(t, b.Finish(checker, publishers...).ExactlyOnce())
 		})
 	}
 }
 
 func (b *bridge) awaitShares(want []int, replicas ...*replica.Replica) {
-	b.t.Helper()
-	require.EventuallyWithT(b.t, func(t *assert.CollectT) {
+	b.T.Helper()
+	harness.Eventually(b.T, func(t *assert.CollectT) {
 		var shares []int
 		for _, r := range replicas {
-			readiness, err := r.Readiness(b.ctx)
+			readiness, err := r.Readiness(b.Ctx)
 			require.NoError(t, err)
 			require.True(t, readiness.Ready, "%+v", readiness)
 			shares = append(shares, len(slices.DeleteFunc(readiness.Partitions(), func(p replica.Partition) bool { return p.State != "running" })))
 		}
 		require.ElementsMatch(t, want, shares)
-	}, patience, 5*tick)
+	})
 }

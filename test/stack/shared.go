@@ -9,6 +9,7 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	"golang.org/x/sync/errgroup"
 )
@@ -20,6 +21,13 @@ const (
 	envAMQP       = "SLUICE_TEST_RABBITMQ_AMQP"
 	envManagement = "SLUICE_TEST_RABBITMQ_MANAGEMENT"
 	envMongoDB    = "SLUICE_TEST_MONGODB"
+)
+
+const (
+	// Patience is how long a test waits for what should happen soon, on a machine that may be busy.
+	Patience = 3 * time.Minute
+	// Tick is how often it looks.
+	Tick = 50 * time.Millisecond
 )
 
 // Brokers are a Kafka and a RabbitMQ.

@@ -10,6 +10,8 @@ import (
 	"github.com/stretchr/testify/require"
 	"github.com/twmb/franz-go/pkg/kadm"
 
+	"sluice/test/harness"
+	"sluice/test/kafkatest"
 	"sluice/test/replica"
 	"sluice/test/stack"
 )
@@ -38,17 +40,15 @@ func checkConnections(t *testing.T, run func(args ...string) (string, error)) ma
 
 func TestCheckConnectNamesEachFaultAndWritesNothing(t *testing.T) {
 	t.Parallel()
-	kafka, err := stack.StartKafka(t.Context(), stack.KafkaOptions{Properties: map[string]string{
+	kafka := kafkatest.Start(t, stack.KafkaOptions{Properties: map[string]string{
 		"authorizer.class.name": "org.apache.kafka.metadata.authorizer.StandardAuthorizer", "allow.everyone.if.no.acl.found": "true",
 	}})
-	require.NoError(t, err)
-	t.Cleanup(kafka.Stop)
-	admin := kadm.NewClient(kafkaClient(t, kafka.Brokers()))
+	admin := kafka.Admin
 	stream, _ := newStream(t)
 	rabbit, dir := stack.SharedRabbitMQ(t).StreamAddr(), t.TempDir()
 	run := func(args ...string) (string, error) { return runIn(t.Context(), dir, nil, sluiceBinary(t), args...) }
 
-	_, err = run("init", "--name", "p", "--rabbitmq", rabbit, "--stream", stream, "--brokers", kafka.Brokers())
+	_, err := run("init", "--name", "p", "--rabbitmq", rabbit, "--stream", stream, "--brokers", kafka.Brokers())
 	require.NoError(t, err)
 	require.Equal(t, map[string]string{
 		"p: source": "ok: partitions found: 1", "p: component offsets": "ok: connected", "p: component kafka": "ok: connected",
@@ -82,7 +82,7 @@ func TestCheckConnectNamesEachFaultAndWritesNothing(t *testing.T) {
 		pipeline("wide", good, "component: kafka, topic: wide, createTopic: {replicationFactor: 3}", "offsets")+
 		pipeline("copy", "{kafka: {component: kafka, topics: [input, absent]", "component: kafka, topic: manual, createTopic: false", "offsets"))
 	// The broker applies ACLs in order, a moment after it has answered.
-	eventually(t, func(c *assert.CollectT) {
+	harness.Eventually(t, func(c *assert.CollectT) {
 		described, err := admin.DescribeACLs(t.Context(), kadm.NewACLs().Clusters().ResourcePatternType(kadm.ACLPatternLiteral).Allow().AllowHosts().Operations())
 		require.NoError(c, err)
 		require.Len(c, described[0].Described, 3)

@@ -45,7 +45,7 @@ func TestTheContainerSourceSendsToItsSink(t *testing.T) {
 	select {
 	case event := <-events:
 		require.Equal(t, "shop hello", event)
-	case <-time.After(patience):
+	case <-time.After(stack.Patience):
 		t.Fatal("no event came")
 	}
 	out, err := n.exec("status")

@@ -8,21 +8,13 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
-	"time"
 
-	"github.com/rabbitmq/amqp091-go"
-	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
-	"github.com/twmb/franz-go/pkg/kadm"
-	"github.com/twmb/franz-go/pkg/kgo"
 
+	"sluice/test/kafkatest"
 	"sluice/test/replica"
 	"sluice/test/stack"
-)
-
-const (
-	patience = 2 * time.Minute
-	tick     = 50 * time.Millisecond
+	"sluice/test/streamtest"
 )
 
 func TestMain(m *testing.M) { stack.Main(m) }
@@ -84,52 +76,14 @@ func writeFile(t *testing.T, path, text string) string {
 
 // newStream gives the name of a new stream, and a function that publishes to it.
 func newStream(t *testing.T) (name string, publish func(bodies ...string)) {
-	name = stack.Name(t)
-	conn, err := amqp091.Dial(stack.SharedRabbitMQ(t).AMQPURL())
-	require.NoError(t, err)
-	t.Cleanup(func() { conn.Close() })
-	channel, err := conn.Channel()
-	require.NoError(t, err)
-	require.NoError(t, channel.Confirm(false))
-	_, err = channel.QueueDeclare(name, true, false, false, false, amqp091.Table{"x-queue-type": "stream"})
-	require.NoError(t, err)
-	t.Cleanup(func() { _, _ = channel.QueueDelete(name, false, false, false) })
-	return name, func(bodies ...string) {
-		for _, body := range bodies {
-			confirm, err := channel.PublishWithDeferredConfirm("", name, true, false, amqp091.Publishing{Body: []byte(body)})
-			require.NoError(t, err)
-			require.True(t, confirm.Wait())
-		}
-	}
-}
-
-func kafkaClient(t *testing.T, brokers string, options ...kgo.Opt) *kgo.Client {
-	client, err := kgo.NewClient(append(options, kgo.SeedBrokers(strings.Split(brokers, ",")...), kgo.MetadataMinAge(tick))...)
-	require.NoError(t, err)
-	t.Cleanup(client.Close)
-	return client
+	name, rabbit := stack.Name(t), streamtest.Connect(t, stack.SharedRabbitMQ(t))
+	rabbit.Create(name)
+	return name, func(bodies ...string) { rabbit.PublishText(name, bodies...) }
 }
 
 // followTopic makes a topic of one partition, and gives a function that waits until it holds that many values.
 func followTopic(t *testing.T, topic string) func(count int) []string {
-	client := kafkaClient(t, stack.SharedKafka(t).Brokers(), kgo.FetchIsolationLevel(kgo.ReadCommitted()), kgo.FetchMaxWait(tick))
-	_, err := kadm.NewClient(client).CreateTopic(t.Context(), 1, -1, nil, topic)
-	require.NoError(t, err)
-	client.AddConsumeTopics(topic)
-	var values []string
-	return func(count int) []string {
-		t.Helper()
-		ctx, cancel := context.WithTimeout(t.Context(), patience)
-		defer cancel()
-		for len(values) < count {
-			require.NoError(t, ctx.Err(), "%s holds %q", topic, values)
-			client.PollFetches(ctx).EachRecord(func(r *kgo.Record) { values = append(values, string(r.Value)) })
-		}
-		return values
-	}
-}
-
-func eventually(t *testing.T, check func(t *assert.CollectT)) {
-	t.Helper()
-	require.EventuallyWithT(t, check, patience, tick)
+	kafka := kafkatest.Shared(t)
+	kafka.Create(topic, 1)
+	return func(count int) []string { return kafkatest.Values(kafka.Read(topic, count)) }
 }

@@ -175,7 +175,7 @@ func (n *node) start() {
 	}
 	for _, c := range n.containers {
 		require.True(n.t, c.Running(), c.spec.Name)
-		c.unsupervise = c.Supervise(tick)
+		c.unsupervise = c.Supervise(stack.Tick)
 	}
 }
 

@@ -10,6 +10,7 @@ import (
 	"github.com/stretchr/testify/require"
 	apps "k8s.io/api/apps/v1"
 
+	"sluice/test/harness"
 	"sluice/test/stack"
 )
 
@@ -74,7 +75,7 @@ func TestTheRenderedPod(t *testing.T) {
 			app := n.containers[len(n.containers)-1]
 			pid := app.PID()
 			awaitMetric := func(pattern string) {
-				eventually(t, func(c *assert.CollectT) {
+				harness.Eventually(t, func(c *assert.CollectT) {
 					_, metrics, _ := n.get(t.Context(), "/metrics")
 					require.Regexp(c, "(?m)^"+pattern+"$", metrics)
 				})

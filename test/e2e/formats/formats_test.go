@@ -2,7 +2,6 @@ package formats
 
 import (
 	"bytes"
-	"context"
 	"encoding/base64"
 	"encoding/json"
 	"fmt"
@@ -11,14 +10,13 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
-	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/sr/srfake"
 
+	"sluice/test/harness"
 	"sluice/test/replica"
 	"sluice/test/stack"
 )
@@ -34,40 +32,20 @@ type message struct {
 type topics map[string][]message
 
 // convert produces input, runs sluice until each topic has as many records as counts says, and gives those and the log.
-func convert(t *testing.T, resources, name string, input topics, counts map[string]int) (topics, string) {
-	ctx, cancel := context.WithTimeout(t.Context(), 3*time.Minute)
-	defer cancel()
-	client, err := kgo.NewClient(kgo.SeedBrokers(stack.SharedKafka(t).Brokers()), kgo.FetchIsolationLevel(kgo.ReadCommitted()), kgo.MetadataMinAge(50*time.Millisecond))
-	require.NoError(t, err)
-	defer client.Close()
-	create := func(suffix string) {
-		_, err := kadm.NewClient(client).CreateTopic(ctx, 1, 1, nil, name+suffix)
-		require.NoError(t, err)
-	}
+func convert(w *harness.World, input topics, counts map[string]int) (topics, string) {
 	for suffix, messages := range input {
-		create(suffix)
+		w.Kafka.Create(w.Name+suffix, 1)
 		for _, m := range messages {
-			require.NoError(t, client.ProduceSync(ctx, &kgo.Record{Topic: name + suffix, Key: m.Key, Value: m.Value, Headers: m.Headers}).FirstErr())
+			w.Kafka.Produce(w.Name+suffix, &kgo.Record{Key: m.Key, Value: m.Value, Headers: m.Headers})
 		}
 	}
-	missing := 0
-	for suffix, count := range counts {
-		create(suffix)
-		client.AddConsumeTopics(name + suffix)
-		missing += count
+	for suffix := range counts {
+		w.Kafka.Create(w.Name+suffix, 1)
 	}
-	r, err := replica.Start(ctx, replica.Options{Mode: replica.Embedded, Resources: resources})
-	require.NoError(t, err)
-	defer r.Stop()
-	output := topics{}
-	for missing > 0 {
-		fetches := client.PollFetches(ctx)
-		require.NoError(t, fetches.Err(), r.Logs())
-		for record := range fetches.RecordsAll() {
-			suffix := strings.TrimPrefix(record.Topic, name)
+	r, output := w.Run(replica.Embedded), topics{}
+	for suffix, count := range counts {
+		for _, record := range w.Kafka.ReadExactly(w.Name+suffix, count) {
 			output[suffix] = append(output[suffix], message{record.Key, record.Value, record.Headers})
-			require.LessOrEqual(t, len(output[suffix]), counts[suffix], "%s: %q", suffix, output[suffix])
-			missing--
 		}
 	}
 	return output, r.Logs()
@@ -75,23 +53,16 @@ func convert(t *testing.T, resources, name string, input topics, counts map[stri
 
 func TestExample(t *testing.T) {
 	t.Parallel()
-	name, dir := stack.Name(t), t.TempDir()
-	local := strings.NewReplacer("localhost:9092", stack.SharedKafka(t).Brokers(), "shop.orders", name, "orders-", name+"-", "sluice-state", name+"-state")
-	read := func(file string) string {
-		text, err := os.ReadFile("../../../examples/avro/" + file)
-		require.NoError(t, err)
-		return local.Replace(string(text))
-	}
-	resources, err := replica.WriteResources(dir, read("components.yaml")+"---\n"+read("pipeline.yaml"))
-	require.NoError(t, err)
-	asWindowsSavesIt := "\ufeff" + strings.ReplaceAll(read("order.avsc"), "\n", "\r\n")
-	require.NoError(t, os.WriteFile(filepath.Join(resources, "order.avsc"), []byte(asWindowsSavesIt), 0o600))
+	w := harness.New(t)
+	w.Write(w.Example("avro/*.yaml", "shop.orders", w.Name, "orders-", w.Name+"-"))
+	asWindowsSavesIt := "\ufeff" + strings.ReplaceAll(w.Example("avro/order.avsc"), "\n", "\r\n")
+	require.NoError(t, os.WriteFile(filepath.Join(w.Resources, "order.avsc"), []byte(asWindowsSavesIt), 0o600))
 	var orders []message
-	for line := range strings.Lines(read("orders.txt")) {
+	for line := range strings.Lines(w.Example("avro/orders.txt")) {
 		orders = append(orders, message{Value: []byte(strings.TrimSpace(line))})
 	}
 
-	got, _ := convert(t, resources, name, topics{"": orders}, map[string]int{".avro": 2, ".json": 2, ".errors": 1})
+	got, _ := convert(w, topics{"": orders}, map[string]int{".avro": 2, ".json": 2, ".errors": 1})
 	assert.Equal(t, "\x02\x04\x07\xc6", string(got[".avro"][0].Value[:4]), "id 1 and 1990 cents, with no schema id")
 	assert.Equal(t, `{"id":1,"total":19.90,"placed":"2022-02-09T20:40:00Z","state":"NEW","note":"gift"}`, string(got[".json"][0].Value))
 	assert.Equal(t, `{"id":9007199254740993,"total":5.00,"placed":"2022-02-10T20:40:00Z","state":"PAID","note":null}`, string(got[".json"][1].Value))
@@ -105,7 +76,8 @@ func TestConfluentsClientOnEitherSide(t *testing.T) {
 	require.NoError(t, err)
 	registry := srfake.New(srfake.WithAuth("Basic " + base64.StdEncoding.EncodeToString([]byte("user:hunter2"))))
 	defer registry.Close()
-	name, brokers := stack.Name(t), stack.SharedKafka(t).Brokers()
+	w := harness.New(t)
+	name, brokers := w.Name, w.Kafka.Brokers()
 	python := func(action string, input []byte) []byte {
 		var problems bytes.Buffer
 		command := exec.CommandContext(t.Context(), filepath.Join(tools, "python"), "testdata/client.py", registry.URL(), name, action)
@@ -137,12 +109,11 @@ spec:
   %[6]s
 `, name, p.from, p.read, p.to, p.write, p.more)
 	}
-	resources, err := replica.WriteResources(t.TempDir(), text)
-	require.NoError(t, err)
+	w.Write(text)
 	var input topics
 	require.NoError(t, json.Unmarshal(python("write", nil), &input))
 
-	got, logs := convert(t, resources, name, input, map[string]int{
+	got, logs := convert(w, input, map[string]int{
 		".protobuf": 3, ".json-schema": 3, ".copy": 3, ".from-protobuf": 3, ".from-json-schema": 3, ".connect": 1, ".errors": 1,
 	})
 	assert.Equal(t, `{"page":"/","counts":{"a":-1}}`, string(got[".connect"][0].Value))

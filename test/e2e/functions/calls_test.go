@@ -20,6 +20,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"sluice/test/kafkatest"
 	"sluice/test/replica"
 )
 
@@ -46,15 +47,15 @@ func TestFunctions(t *testing.T) {
 }
 
 func knative(w *world) func(*testing.T) {
-	f := newFunction(w.t, func(answer http.ResponseWriter, _ call) { fmt.Fprint(answer, `{"ok": true}`) })
+	f := newFunction(w.T, func(answer http.ResponseWriter, _ call) { fmt.Fprint(answer, `{"ok": true}`) })
 	server := httptest.NewTLSServer(f)
-	w.t.Cleanup(server.Close)
+	w.T.Cleanup(server.Close)
 	w.options.Env = append(w.options.Env, "K_SINK="+server.URL, `K_CE_OVERRIDES={"extensions":{"region":"eu"}}`,
 		"K_CA_CERTS="+string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw})))
 	w.add("knative", "format: cloudevents-binary")
 	return func(t *testing.T) {
 		w.produce(t, "knative", "k", "order.placed", "9007199254740993", "ce_region", "us", "ce_subject", "é 100%", "X-Tenant", "acme")
-		require.NoError(t, w.client.ProduceSync(t.Context(), &kgo.Record{Topic: w.topic("knative"), Key: []byte("k"), Value: []byte{0xff, 0xfe, 0}}).FirstErr())
+		w.send(t, &kgo.Record{Topic: w.topic("knative"), Key: []byte("k"), Value: []byte{0xff, 0xfe, 0}})
 		w.awaitOffset(t, "knative", 2)
 		calls := f.got()
 		require.Len(t, calls, 2)
@@ -72,7 +73,7 @@ func knative(w *world) func(*testing.T) {
 }
 
 func retries(w *world) func(*testing.T) {
-	f := newFunction(w.t, func(answer http.ResponseWriter, c call) {
+	f := newFunction(w.T, func(answer http.ResponseWriter, c call) {
 		status, _ := strconv.Atoi(c.ID)
 		if status == http.StatusTooManyRequests {
 			if c.header.Get("Sluice-Attempt") == "2" {
@@ -99,15 +100,15 @@ func retries(w *world) func(*testing.T) {
 			"tenant": "acme", "ce_id": "500", "sluice-offset": "0", "sluice-attempts": "3", "knativeerrorcode": "500", "knativeerrordest": "http://" + f.address,
 			"knativeerrordata": base64.StdEncoding.EncodeToString([]byte("no way, Bearer [secret]\n")),
 		} {
-			require.Equal(t, value, headerOf(letter, name), name)
+			require.Equal(t, value, kafkatest.Headers(letter)[name], name)
 		}
-		require.Contains(t, headerOf(letter, "sluice-error"), "after 3 attempts")
+		require.Contains(t, kafkatest.Headers(letter)["sluice-error"], "after 3 attempts")
 		require.NotContains(t, w.App.Log(), "hunter2")
 	}
 }
 
 func outage(w *world) func(*testing.T) {
-	down, up := newFunction(w.t, nil), newFunction(w.t, nil).start()
+	down, up := newFunction(w.T, nil), newFunction(w.T, nil).start()
 	w.add("outage", down.url()+", attempts: 1, routes: [{types: [other.*], "+up.url()+"}]", "deadLetter: {topic: @outage.dead}")
 	return func(t *testing.T) {
 		for _, id := range []string{"1", "2", "3"} {
@@ -128,13 +129,13 @@ func outage(w *world) func(*testing.T) {
 func keys(w *world) func(*testing.T) {
 	var running atomic.Int32
 	release := make(chan struct{})
-	f := newFunction(w.t, func(_ http.ResponseWriter, c call) {
+	f := newFunction(w.T, func(_ http.ResponseWriter, c call) {
 		defer running.Add(-1)
-		assert.LessOrEqual(w.t, running.Add(1), int32(4), "parallelism bounds all lanes together")
+		assert.LessOrEqual(w.T, running.Add(1), int32(4), "parallelism bounds all lanes together")
 		if time.Sleep(time.Millisecond); c.ID == "0" {
 			select {
 			case <-release:
-			case <-w.t.Context().Done():
+			case <-w.T.Context().Done():
 			}
 		}
 	}).start()
@@ -146,7 +147,7 @@ func keys(w *world) func(*testing.T) {
 		for n := range events {
 			records = append(records, w.record("keys", fmt.Sprint(n%keys), "t", fmt.Sprint(n)))
 		}
-		require.NoError(t, w.client.ProduceSync(t.Context(), records...).FirstErr())
+		w.send(t, records...)
 		f.await(t, events-events/keys+1)
 		require.Empty(t, f.got(fmt.Sprint(keys)), "the slow key waits, and no other")
 		close(release)
@@ -160,7 +161,7 @@ func keys(w *world) func(*testing.T) {
 }
 
 func stopAndSkip(w *world) func(*testing.T) {
-	f := newFunction(w.t, func(answer http.ResponseWriter, c call) {
+	f := newFunction(w.T, func(answer http.ResponseWriter, c call) {
 		if c.ID == "3" {
 			answer.WriteHeader(http.StatusUnprocessableEntity)
 		} else if c.ID == "1" && c.header.Get("Sluice-Attempt") == "1" {
@@ -169,14 +170,14 @@ func stopAndSkip(w *world) func(*testing.T) {
 	}).start()
 	w.add("stop", f.url()+", backoff: 500ms")
 	return func(t *testing.T) {
-		require.NoError(t, w.client.ProduceSync(t.Context(),
-			w.record("stop", "a", "t", "1"), w.record("stop", "a", "t", "2"), w.record("stop", "b", "t", "3"), w.record("stop", "b", "t", "4")).FirstErr())
+		w.send(t,
+			w.record("stop", "a", "t", "1"), w.record("stop", "a", "t", "2"), w.record("stop", "b", "t", "3"), w.record("stop", "b", "t", "4"))
 		stopped := w.await(t, "stop", func(p replica.Partition) bool { return p.State == "stopped" })
 		require.Contains(t, stopped.Error, "offset 2")
 		require.EqualValues(t, 2, stopped.Offsets[w.topic("stop")+"-0"], "what came before has finished")
 		require.Empty(t, f.got("4"))
 
-		output, err := w.command(t, "skip", w.topic("stop"))
+		output, err := w.command("skip", w.topic("stop"))
 		require.NoError(t, err, output)
 		w.awaitOffset(t, "stop", 4)
 		require.Len(t, f.got("2", "4"), 2)
@@ -185,10 +186,10 @@ func stopAndSkip(w *world) func(*testing.T) {
 
 func batches(w *world) func(*testing.T) {
 	var largest atomic.Int32
-	f := newFunction(w.t, func(answer http.ResponseWriter, c call) {
+	f := newFunction(w.T, func(answer http.ResponseWriter, c call) {
 		var events []event
-		assert.NoError(w.t, json.Unmarshal(c.body, &events))
-		assert.Equal(w.t, "application/cloudevents-batch+json", c.header.Get("Content-Type"))
+		assert.NoError(w.T, json.Unmarshal(c.body, &events))
+		assert.Equal(w.T, "application/cloudevents-batch+json", c.header.Get("Content-Type"))
 		largest.Store(max(largest.Load(), int32(len(events))))
 		var documents []string
 		for _, e := range events {
@@ -205,7 +206,7 @@ func batches(w *world) func(*testing.T) {
 	for n := range 40 {
 		records = append(records, w.record("batches", fmt.Sprint(n%3), "t", fmt.Sprint(n)))
 	}
-	require.NoError(w.t, w.client.ProduceSync(w.t.Context(), records...).FirstErr())
+	w.send(w.T, records...)
 	return func(t *testing.T) {
 		for i, r := range w.read(t, "batches.out", 39) {
 			require.Equal(t, fmt.Sprint(i+min(i/13, 1)), string(eventOf(t, r).Data))

@@ -9,6 +9,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"sluice/test/kafkatest"
 	"sluice/test/replica"
 )
 
@@ -16,7 +17,7 @@ const traceParent = "00-4bf92f3577b34da6a3ce929d0e0e4736-00f067aa0ba902b7-01"
 
 // conversation has a shop send a command, billing reply as a Knative function, and two groups hear of it.
 func conversation(w *world) func(*testing.T) {
-	shop := newFunction(w.t, func(answer http.ResponseWriter, c call) {
+	shop := newFunction(w.T, func(answer http.ResponseWriter, c call) {
 		switch c.Type {
 		case "order":
 			fmt.Fprint(answer, `{"send": [{"type": "billing.charge", "data": {"cents": 9007199254740993}}]}`)
@@ -26,7 +27,7 @@ func conversation(w *world) func(*testing.T) {
 			fmt.Fprintf(answer, `{"publish": [{"type": "paid", "data": 2}], "send": [{"type": "x", "topic": %q}]}`, w.topic("state"))
 		}
 	}).start()
-	billing := newFunction(w.t, func(answer http.ResponseWriter, _ call) {
+	billing := newFunction(w.T, func(answer http.ResponseWriter, _ call) {
 		for name, value := range map[string]string{"specversion": "1.0", "id": "receipt", "source": "/billing", "type": "charged"} {
 			answer.Header().Set("ce-"+name, value)
 		}
@@ -37,13 +38,13 @@ func conversation(w *world) func(*testing.T) {
 	w.createTopic("events.paid", 1)
 	var listeners []*function
 	for _, name := range []string{"mail", "audit"} {
-		listeners = append(listeners, newFunction(w.t, nil).start())
+		listeners = append(listeners, newFunction(w.T, nil).start())
 		w.add(name, listeners[len(listeners)-1].url()+", subscribe: [paid], output: {eventTopic: @events.$type}")
 	}
 	return func(t *testing.T) {
 		w.produce(t, "shop", "A-1", "mischief", "0")
 		w.produce(t, "shop", "A-1", "order", "1", "tenant", "acme", "traceparent", traceParent)
-		require.Contains(t, headerOf(w.read(t, "shop.dead", 1)[0], "sluice-error"), "belongs to Kafka or to sluice")
+		require.Contains(t, kafkatest.Headers(w.read(t, "shop.dead", 1)[0])["sluice-error"], "belongs to Kafka or to sluice")
 
 		charge := billing.await(t, 1)[0]
 		require.Equal(t, `{"cents": 9007199254740993}`, string(charge.Data))
@@ -61,7 +62,7 @@ func conversation(w *world) func(*testing.T) {
 }
 
 func timers(w *world) func(*testing.T) {
-	f := newFunction(w.t, func(answer http.ResponseWriter, c call) {
+	f := newFunction(w.T, func(answer http.ResponseWriter, c call) {
 		switch c.Type {
 		case "set":
 			fmt.Fprintf(answer, `{"timers": [{"type": "ring", "after": "300ms", "data": %s}], "send": [{"type": "later", "after": "600ms"}]}`, c.Data)
@@ -96,18 +97,18 @@ func timers(w *world) func(*testing.T) {
 }
 
 func redelivery(w *world) func(*testing.T) {
-	f := newFunction(w.t, func(answer http.ResponseWriter, c call) {
+	f := newFunction(w.T, func(answer http.ResponseWriter, c call) {
 		if c.ID == "1" || c.ID == "2" && c.header.Get("Sluice-Attempt") != "3" {
 			answer.WriteHeader(http.StatusInternalServerError)
 		}
 	}).start()
 	w.add("redelivery", f.url()+", attempts: 2, backoff: 0s, redeliver: [200ms, 200ms]", "deadLetter: {topic: @redelivery.dead}")
-	hopeless := newFunction(w.t, f.answer).start()
+	hopeless := newFunction(w.T, f.answer).start()
 	w.add("hopeless", hopeless.url()+", attempts: 1, redeliver: [1ms]")
 	return func(t *testing.T) {
 		w.produce(t, "hopeless", "k", "t", "1")
 		w.await(t, "hopeless", func(p replica.Partition) bool { return p.State == "stopped" })
-		output, err := w.command(t, "skip", w.topic("hopeless"))
+		output, err := w.command("skip", w.topic("hopeless"))
 		require.NoError(t, err, output)
 		w.produce(t, "hopeless", "k", "t", "3")
 		w.await(t, "hopeless", func(p replica.Partition) bool {
@@ -118,7 +119,7 @@ func redelivery(w *world) func(*testing.T) {
 		w.produce(t, "redelivery", "k", "t", "1", "tenant", "acme")
 		letter := w.read(t, "redelivery.dead", 1)[0]
 		require.Equal(t, []string{"1", "k", "acme", "1", "6"},
-			[]string{string(letter.Value), string(letter.Key), headerOf(letter, "tenant"), headerOf(letter, "sluice-offset"), headerOf(letter, "sluice-attempts")})
+			[]string{string(letter.Value), string(letter.Key), kafkatest.Headers(letter)["tenant"], kafkatest.Headers(letter)["sluice-offset"], kafkatest.Headers(letter)["sluice-attempts"]})
 		require.Len(t, f.got("1"), 6)
 		require.Len(t, f.got("2"), 3)
 	}

@@ -13,6 +13,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"sluice/test/harness"
 	"sluice/test/replica"
 	"sluice/test/stack"
 )
@@ -21,15 +22,11 @@ const example = "../../../examples/saga/"
 
 func TestExample(t *testing.T) {
 	t.Parallel()
-	dir, orderPort, paymentPort := t.TempDir(), strconv.Itoa(stack.FreePort()), strconv.Itoa(stack.FreePort())
+	functions := harness.New(t)
+	dir, orderPort, paymentPort := functions.Dir, strconv.Itoa(stack.FreePort()), strconv.Itoa(stack.FreePort())
 	run := func(name, path string, args ...string) {
-		process, err := stack.StartProcess(stack.Command{Path: path, Args: args, Env: []string{"DAPR_HOST_IP=127.0.0.1"}, LogFile: filepath.Join(dir, name+".log")})
-		require.NoError(t, err)
-		t.Cleanup(func() {
-			if process.Kill(); t.Failed() {
-				t.Log(name, process.Tail())
-			}
-		})
+		// By default daprd dials each socket in a folder that the whole machine shares, and hangs on a dead one.
+		functions.StartProcess(name, stack.Command{Path: path, Args: args, Env: []string{"DAPR_HOST_IP=127.0.0.1", "DAPR_COMPONENTS_SOCKETS_FOLDER=" + dir}})
 	}
 	require.NoError(t, stack.Run(t.Context(), stack.Command{Path: "go", Args: []string{"build", "-o", dir, example + "order"}}))
 	run("order", filepath.Join(dir, "order"), "-listen", "127.0.0.1:"+orderPort)
@@ -53,10 +50,7 @@ func TestExample(t *testing.T) {
 			t.Parallel()
 			w := newWorld(t, mode)
 			read := func(file string) string {
-				text, err := os.ReadFile(example + file)
-				require.NoError(t, err)
-				return strings.NewReplacer("shop-", w.topic(""), "order-saga", w.topic("saga"), "8091", orderPort, "8092", paymentPort, `"10s"`, `"1s"`,
-					"localhost:9092", w.brokers, "sluice-state", w.topic("state")).Replace(string(text))
+				return w.Example("saga/"+file, "shop-", w.topic(""), "order-saga", w.topic("saga"), "8091", orderPort, "8092", paymentPort, `"10s"`, `"1s"`)
 			}
 			w.components, w.pipelines = read("components.yaml")+"---\n", read("pipelines.yaml")
 			if mode == replica.Sidecar {
@@ -67,7 +61,7 @@ func TestExample(t *testing.T) {
 			w.createTopic("payments", 1)
 			w.start()
 			for line := range strings.Lines(read("orders.jsonl")) {
-				require.NoError(t, w.client.ProduceSync(t.Context(), &kgo.Record{Topic: w.topic("orders"), Value: []byte(line)}).FirstErr())
+				w.send(t, &kgo.Record{Topic: w.topic("orders"), Value: []byte(line)})
 			}
 			outcomes := map[string]string{}
 			for _, r := range w.read(t, "outcomes", 3) {

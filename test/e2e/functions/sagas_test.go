@@ -16,6 +16,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"sluice/test/kafkatest"
 	"sluice/test/replica"
 	"sluice/test/stack"
 )
@@ -39,8 +40,8 @@ func (w *world) useSidecar(names string) {
 
 // invoke makes a function the app of the world's sidecar.
 func (w *world) invoke(f *function) (settings string) {
-	names := filepath.Join(w.t.TempDir(), "names.yaml")
-	require.NoError(w.t, os.WriteFile(names, []byte(loopbackNames), 0o600))
+	names := filepath.Join(w.T.TempDir(), "names.yaml")
+	require.NoError(w.T, os.WriteFile(names, []byte(loopbackNames), 0o600))
 	w.useSidecar(names)
 	_, appPort, _ := net.SplitHostPort(f.address)
 	w.options.DaprdArgs = append(w.options.DaprdArgs, "--app-port", appPort)
@@ -88,7 +89,7 @@ func TestSagas(t *testing.T) {
 		return w.record([]string{"left", "right"}[n%2], fmt.Sprint("any-", n), "part", fmt.Sprintf(`{"order":{"id":%q},"n":%d}`, id, n))
 	}
 	const odd = "open || {é}/1"
-	require.NoError(t, w.client.ProduceSync(t.Context(), part(odd, 0)).FirstErr())
+	w.send(t, part(odd, 0))
 	f.await(t, 1)
 
 	// daprd's answer for an app that is down uses up no attempt.
@@ -97,7 +98,7 @@ func TestSagas(t *testing.T) {
 	for n := range orders * parts {
 		records = append(records, part(fmt.Sprint("order-", n%orders), n/orders+n))
 	}
-	require.NoError(t, w.client.ProduceSync(t.Context(), records...).FirstErr())
+	w.send(t, records...)
 	require.NoError(t, w.App.WaitForLog(t.Context(), "the Dapr sidecar cannot reach function sluice"))
 	f.start()
 	<-halfway
@@ -118,20 +119,20 @@ func TestSagas(t *testing.T) {
 	w.produce(t, "right", "", "part", "3")
 	var causes []string
 	for _, letter := range w.read(t, "dead", 3) {
-		causes = append(causes, headerOf(letter, "sluice-error"))
+		causes = append(causes, kafkatest.Headers(letter)["sluice-error"])
 	}
 	slices.Sort(causes)
 	require.Contains(t, causes[0], `data.order.id of this "part" is no saga id`)
 	require.Contains(t, causes[1], "DROP")
 	require.Contains(t, causes[2], `saga "order-1" is not open`)
 
-	listed, err := w.command(t, "sagas", "list", w.topic("orders"))
+	listed, err := w.command("sagas", "list", w.topic("orders"))
 	require.NoError(t, err, listed)
 	require.Regexp(t, `^ID +NEXT TIMER +DUE +STATE\nopen \|\| \{é\}/1 +end +\S+Z +\{"parts":1\}\n$`, listed)
-	shown, err := w.command(t, "sagas", "show", w.topic("orders"), odd)
+	shown, err := w.command("sagas", "show", w.topic("orders"), odd)
 	require.NoError(t, err, shown)
 	require.Regexp(t, `"parts": 1\s+\}\ntimer end: timeout at `, shown)
-	shown, err = w.command(t, "sagas", "show", w.topic("orders"), "order-1")
+	shown, err = w.command("sagas", "show", w.topic("orders"), "order-1")
 	require.Error(t, err)
 	require.Contains(t, shown, "is not open")
 }

@@ -26,9 +26,7 @@ func TestAShutdownDuringABackOffGivesUpNothing(t *testing.T) {
 	}
 	w.produce(t, "in", "other", "t", "4")
 	f.await(t, 3)
-	code, err := w.App.Terminate(t.Context())
-	require.NoError(t, err)
-	require.Zero(t, code)
+	w.Terminate(w.Replica)
 	require.ElementsMatch(t, []string{"1", "2", "4"}, f.ids())
 
 	w.start()

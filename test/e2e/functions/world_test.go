@@ -8,7 +8,6 @@ import (
 	"net"
 	"net/http"
 	"net/http/httptest"
-	"os/exec"
 	"slices"
 	"strings"
 	"sync"
@@ -17,52 +16,35 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
-	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"sluice/test/harness"
 	"sluice/test/replica"
 	"sluice/test/stack"
-)
-
-const (
-	patience = 90 * time.Second
-	tick     = 20 * time.Millisecond
 )
 
 func TestMain(m *testing.M) { stack.Main(m) }
 
 // world is one sluice with its pipelines. All its topics begin with its name.
 type world struct {
-	t             *testing.T
-	name, brokers string
-	client        *kgo.Client
-	components    string
-	pipelines     string
-	options       replica.Options
+	*harness.World
 	*replica.Replica
+	client     *kgo.Client
+	components string
+	pipelines  string
+	options    replica.Options
 }
 
 func newWorld(t *testing.T, mode replica.Mode) *world {
-	w := &world{t: t, name: stack.Name(t), brokers: stack.SharedKafka(t).Brokers(), options: replica.Options{Mode: mode}}
-	w.components = replica.Components(mode, w.brokers, w.topic("state"), "")
-	var err error
-	// A broker may deny a new topic for a while.
-	w.client, err = kgo.NewClient(kgo.SeedBrokers(w.brokers), kgo.MetadataMinAge(tick), kgo.ProducerLinger(0), kgo.UnknownTopicRetries(int(patience/tick)))
-	require.NoError(t, err)
-	t.Cleanup(func() {
-		admin := kadm.NewClient(w.client)
-		topics, _ := admin.ListTopics(context.Background())
-		_, _ = admin.DeleteTopics(context.Background(), slices.DeleteFunc(topics.Names(), func(name string) bool { return !strings.Contains(name, w.name) })...)
-		w.client.Close()
-	})
+	w := &world{World: harness.New(t), options: replica.Options{Mode: mode}}
+	w.components, w.client = replica.Components(mode, w.Kafka.Brokers(), w.StateTopic(), ""), w.Kafka.Client(kgo.ProducerLinger(0))
 	return w
 }
 
-func (w *world) topic(name string) string { return w.name + "." + name }
+func (w *world) topic(name string) string { return w.Name + "." + name }
 
 func (w *world) createTopic(name string, partitions int32) {
-	_, err := kadm.NewClient(w.client).CreateTopic(w.t.Context(), partitions, 1, nil, w.topic(name))
-	require.NoError(w.t, err)
+	w.Kafka.Create(w.topic(name), partitions)
 }
 
 // add makes a pipeline that reads a new topic, both of one name. In its settings, @ stands for the world's prefix.
@@ -85,22 +67,18 @@ spec:
 }
 
 func (w *world) start() {
-	var err error
-	w.options.Resources, err = replica.WriteResources(w.t.TempDir(), w.components+w.pipelines)
-	require.NoError(w.t, err)
-	w.Replica, err = replica.Start(w.t.Context(), w.options)
-	require.NoError(w.t, err)
-	w.t.Cleanup(func() {
-		if w.t.Failed() {
-			w.t.Log(w.Logs())
-		}
-		w.Stop()
-	})
+	w.Write(w.components + w.pipelines)
+	w.Replica = w.Start(w.options)
+}
+
+// send spreads records by their keys.
+func (w *world) send(t *testing.T, records ...*kgo.Record) {
+	require.NoError(t, w.client.ProduceSync(t.Context(), records...).FirstErr())
 }
 
 // produce writes an event in binary mode, whose id is its data. Headers are pairs.
 func (w *world) produce(t *testing.T, topic, key, eventType, data string, headers ...string) {
-	require.NoError(t, w.client.ProduceSync(t.Context(), w.record(topic, key, eventType, data, headers...)).FirstErr())
+	w.send(t, w.record(topic, key, eventType, data, headers...))
 }
 
 func (w *world) record(topic, key, eventType, data string, headers ...string) *kgo.Record {
@@ -115,33 +93,15 @@ func (w *world) record(topic, key, eventType, data string, headers ...string) *k
 	return r
 }
 
-// readUntil gives the committed records of a topic, until enough says so.
-func (w *world) readUntil(t *testing.T, topic string, enough func([]*kgo.Record) bool) (records []*kgo.Record) {
-	t.Helper()
-	consumer, err := kgo.NewClient(kgo.SeedBrokers(w.brokers), kgo.ConsumeTopics(w.topic(topic)), kgo.FetchIsolationLevel(kgo.ReadCommitted()),
-		kgo.MetadataMinAge(100*time.Millisecond), kgo.MetadataMaxAge(500*time.Millisecond), kgo.FetchMaxWait(200*time.Millisecond))
-	require.NoError(t, err)
-	defer consumer.Close()
-	ctx, cancel := context.WithTimeout(t.Context(), patience)
-	defer cancel()
-	for !enough(records) {
-		require.NoError(t, ctx.Err(), "topic %s has %d records", topic, len(records))
-		records = append(records, consumer.PollFetches(ctx).Records()...)
-	}
-	return records
-}
-
 func (w *world) read(t *testing.T, topic string, count int) []*kgo.Record {
 	t.Helper()
-	records := w.readUntil(t, topic, func(records []*kgo.Record) bool { return len(records) >= count })
-	require.Len(t, records, count)
-	return records
+	return w.Kafka.For(t).ReadExactly(w.topic(topic), count)
 }
 
 // await waits for a pipeline's first partition, and gives it.
 func (w *world) await(t *testing.T, name string, wanted func(replica.Partition) bool) (found replica.Partition) {
 	t.Helper()
-	require.EventuallyWithT(t, func(t *assert.CollectT) {
+	harness.Eventually(t, func(t *assert.CollectT) {
 		readiness, err := w.Readiness(context.Background())
 		require.NoError(t, err)
 		for _, p := range readiness.Pipelines {
@@ -150,7 +110,7 @@ func (w *world) await(t *testing.T, name string, wanted func(replica.Partition) 
 			}
 		}
 		assert.True(t, wanted(found), "%+v", found)
-	}, patience, 5*tick)
+	})
 	return found
 }
 
@@ -159,10 +119,8 @@ func (w *world) awaitOffset(t *testing.T, name string, offset int64) {
 	w.await(t, name, func(p replica.Partition) bool { return p.Offsets[w.topic(name)+"-0"] == offset })
 }
 
-func (w *world) command(t *testing.T, args ...string) (string, error) {
-	binary, err := replica.Build(t.Context())
-	require.NoError(t, err)
-	output, err := exec.CommandContext(t.Context(), binary, append(args, "--server", w.URL)...).CombinedOutput()
+func (w *world) command(args ...string) (string, error) {
+	output, err := w.Command(append(args, "--server", w.URL)...).CombinedOutput()
 	return string(output), err
 }
 
@@ -177,15 +135,6 @@ type event struct {
 func eventOf(t *testing.T, r *kgo.Record) (e event) {
 	require.NoError(t, json.Unmarshal(r.Value, &e))
 	return e
-}
-
-func headerOf(r *kgo.Record, name string) string {
-	for _, header := range r.Headers {
-		if header.Key == name {
-			return string(header.Value)
-		}
-	}
-	return ""
 }
 
 // call is a request that a function got.
@@ -254,6 +203,6 @@ func (f *function) ids() (ids []string) {
 
 func (f *function) await(t *testing.T, count int) []call {
 	t.Helper()
-	require.EventuallyWithT(t, func(t *assert.CollectT) { assert.GreaterOrEqual(t, len(f.got()), count) }, patience, tick)
+	harness.Eventually(t, func(t *assert.CollectT) { assert.GreaterOrEqual(t, len(f.got()), count) })
 	return f.got()
 }

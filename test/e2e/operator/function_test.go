@@ -13,14 +13,16 @@ import (
 	"github.com/stretchr/testify/require"
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"sluice/test/harness"
+	"sluice/test/kafkatest"
 	"sluice/test/replica"
 )
 
 func TestLettersThatFailedOutOfOrderAreAllRedriven(t *testing.T) {
 	w := newWorld(t)
-	w.createTopic(w.name, 1, nil)
+	w.Kafka.Create(w.Name, 1)
 	for _, value := range []string{`{"a":"first"}`, `{"a":"second"}`} {
-		require.NoError(t, w.kafka.ProduceSync(w.ctx, &kgo.Record{Topic: w.name, Value: []byte(value)}).FirstErr())
+		w.Kafka.Produce(w.Name, &kgo.Record{Value: []byte(value)})
 	}
 	var mu sync.Mutex
 	ids, releaseFirst := map[string][]string{}, make(chan struct{})
@@ -43,18 +45,18 @@ func TestLettersThatFailedOutOfOrderAreAllRedriven(t *testing.T) {
 		}
 	}))
 	t.Cleanup(function.Close)
-	w.configure(pipeline(w.name, fmt.Sprintf("source: {kafka: {component: kafka, topics: [%s]}}, transforms: [{rename: {a: b}}], "+
-		"sink: {function: {url: %q, order: none, attempts: 1, timeout: 5m}}, deadLetter: {topic: $source.errors}", w.name, function.URL)))
+	w.Configure(replica.Embedded, pipeline(w.Name, fmt.Sprintf("source: {kafka: {component: kafka, topics: [%s]}}, transforms: [{rename: {a: b}}], "+
+		"sink: {function: {url: %q, order: none, attempts: 1, timeout: 5m}}, deadLetter: {topic: $source.errors}", w.Name, function.URL)))
 	c := w.start(replica.Embedded)
-	w.records(w.name+".errors", 1)
+	w.Kafka.Read(w.Name+".errors", 1)
 	close(releaseFirst)
-	require.Equal(t, []string{`{"a":"second"}`, `{"a":"first"}`}, valuesOf(w.records(w.name+".errors", 2)))
+	require.Equal(t, []string{`{"a":"second"}`, `{"a":"first"}`}, kafkatest.Values(w.Kafka.Read(w.Name+".errors", 2)))
 
-	require.Contains(t, c.run("preview", w.name, "--from", "first"), `value: {"b":"first"}`)
-	require.Contains(t, c.run("errors", "redrive", w.name), "delivered 2 letters; 0")
-	require.Contains(t, c.run("errors", "redrive", w.name), "delivered 0 letters; 0")
-	c.run("replay", w.name, "--from", "1", "--topic", w.name+".copy")
-	require.Equal(t, []string{`{"b":"second"}`}, valuesOf(w.records(w.name+".copy", 1)))
+	require.Contains(t, c.run("preview", w.Name, "--from", "first"), `value: {"b":"first"}`)
+	require.Contains(t, c.run("errors", "redrive", w.Name), "delivered 2 letters; 0")
+	require.Contains(t, c.run("errors", "redrive", w.Name), "delivered 0 letters; 0")
+	c.run("replay", w.Name, "--from", "1", "--topic", w.Name+".copy")
+	require.Equal(t, []string{`{"b":"second"}`}, kafkatest.Values(w.Kafka.Read(w.Name+".copy", 1)))
 	mu.Lock()
 	defer mu.Unlock()
 	for _, name := range []string{"first", "second"} {
@@ -64,8 +66,8 @@ func TestLettersThatFailedOutOfOrderAreAllRedriven(t *testing.T) {
 
 func TestASagasLetterIsNotTransformedTwice(t *testing.T) {
 	w := newWorld(t)
-	w.createTopic(w.name, 1, nil)
-	require.NoError(t, w.kafka.ProduceSync(w.ctx, &kgo.Record{Topic: w.name, Value: []byte(`{"a":"order-7"}`)}).FirstErr())
+	w.Kafka.Create(w.Name, 1)
+	w.Kafka.Produce(w.Name, &kgo.Record{Value: []byte(`{"a":"order-7"}`)})
 	var mended atomic.Bool
 	function := httptest.NewServer(http.HandlerFunc(func(answer http.ResponseWriter, _ *http.Request) {
 		if !mended.Load() {
@@ -74,18 +76,18 @@ func TestASagasLetterIsNotTransformedTwice(t *testing.T) {
 	}))
 	t.Cleanup(function.Close)
 	// A second pass would rename the saga's id away.
-	w.configure(pipeline(w.name, fmt.Sprintf("source: {kafka: {component: kafka, topics: [%s]}}, transforms: [{rename: {b: c}}, {rename: {a: b}}], "+
+	w.Configure(replica.Embedded, pipeline(w.Name, fmt.Sprintf("source: {kafka: {component: kafka, topics: [%s]}}, transforms: [{rename: {b: c}}, {rename: {a: b}}], "+
 		"sink: {function: {url: %q, attempts: 1, event: {type: placed}, output: {component: kafka}, "+
-		"saga: {correlate: {placed: data.b}, startedBy: [placed], lanes: 1, topic: %[1]s.saga}}}, deadLetter: {topic: $source.errors}", w.name, function.URL)))
+		"saga: {correlate: {placed: data.b}, startedBy: [placed], lanes: 1, topic: %[1]s.saga}}}, deadLetter: {topic: $source.errors}", w.Name, function.URL)))
 	c := w.start(replica.Embedded)
-	w.records(w.name+".saga.errors", 1)
-	require.Contains(t, c.run("peek", w.name, "--partition", w.name+".saga-0", "--from", "first"), `{"b":"order-7"}`)
+	w.Kafka.Read(w.Name+".saga.errors", 1)
+	require.Contains(t, c.run("peek", w.Name, "--partition", w.Name+".saga-0", "--from", "first"), `{"b":"order-7"}`)
 
 	mended.Store(true)
-	require.Contains(t, c.run("errors", "redrive", w.name), "delivered 1 letter; 0")
+	require.Contains(t, c.run("errors", "redrive", w.Name), "delivered 1 letter; 0")
 	for _, path := range []string{"saga?id=order-7&", "sagas?"} {
-		w.eventually(func(t *assert.CollectT) {
-			_, text := w.fetch("GET", c.contract.URL+"/api/v1/"+path+"pipeline="+w.name, "", "Authorization", "Bearer "+token)
+		harness.Eventually(w.T, func(t *assert.CollectT) {
+			_, text := w.get(c.contract.URL + "/api/v1/" + path + "pipeline=" + w.Name)
 			require.Contains(t, text, `"id":"order-7"`)
 		})
 	}

@@ -11,31 +11,25 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
-	"github.com/twmb/franz-go/pkg/kadm"
 
+	"sluice/test/harness"
+	"sluice/test/kafkatest"
 	"sluice/test/replica"
 	"sluice/test/stack"
 )
 
-func limit(size string) map[string]*string { return map[string]*string{"max.message.bytes": &size} }
-
-func (w *world) setLimit(topic, size string) {
-	_, err := w.admin.AlterTopicConfigs(w.ctx, []kadm.AlterConfig{{Name: "max.message.bytes", Value: &size}}, topic)
-	require.NoError(w.t, err)
-}
-
 // One replica runs embedded and the other beside daprd. Most commands go to the one that does not own the partition.
 func TestAnOperatorsNight(t *testing.T) {
 	w := newWorld(t)
-	orders, refunds := w.name+".orders", w.name+".refunds"
+	orders, refunds := w.Name+".orders", w.Name+".refunds"
 	// A stream's name may hold anything.
 	stream := orders + " ü/?&#%"
 	publish, publishRefund := w.stream(stream), w.stream(refunds)
-	w.createTopic(orders, 1, limit("3000"))
-	w.createTopic(refunds, 1, limit("3000"))
-	w.createTopic(refunds+".errors", 1, limit("8000"))
+	w.Kafka.Create(orders, 1, "max.message.bytes=3000")
+	w.Kafka.Create(refunds, 1, "max.message.bytes=3000")
+	w.Kafka.Create(refunds+".errors", 1, "max.message.bytes=8000")
 	source := fmt.Sprintf("addresses: [%q], streams: ", stack.SharedRabbitMQ(t).StreamAddr())
-	w.configure(replica.Pipeline(orders, fmt.Sprintf("%s[%q]", source, stream), "format: cloudevents-binary, topic: "+orders) +
+	w.Configure(replica.Embedded, replica.Pipeline(orders, fmt.Sprintf("%s[%q]", source, stream), "format: cloudevents-binary, topic: "+orders)+
 		replica.Pipeline(refunds, source+"["+refunds+"]", "format: cloudevents-binary, topic: "+refunds, "deadLetter: {topic: $source.errors}"))
 
 	poison := "\x1b[2Jpoison" + strings.Repeat("x", 4000)
@@ -47,8 +41,8 @@ func TestAnOperatorsNight(t *testing.T) {
 	whole, cut := strings.Repeat("w", 4000), strings.Repeat("c", 20000)
 	publishRefund("fine", whole, cut)
 	owner, other := w.start(replica.Embedded), w.start(replica.Sidecar)
-	w.eventually(func(t *assert.CollectT) {
-		_, text := w.fetch("GET", other.replica.URL+"/readyz", "", "Authorization", "Bearer "+token)
+	harness.Eventually(w.T, func(t *assert.CollectT) {
+		_, text := w.get(other.replica.URL + "/readyz")
 		require.Regexp(t, "standby|stopped", text)
 	})
 
@@ -62,7 +56,7 @@ func TestAnOperatorsNight(t *testing.T) {
 	text := other.run("status")
 	t.Log("\n" + text)
 	require.Contains(t, text, "bad record at offset 2 of "+stream)
-	code, public := w.fetch("GET", owner.contract.URL+"/readyz", "")
+	code, public := harness.Call(w.Ctx, "GET", owner.contract.URL+"/readyz", "")
 	require.Equal(t, http.StatusServiceUnavailable, code)
 	require.NotContains(t, public, "bad record")
 	require.Contains(t, other.refused("status", "--token", "wrong"), "the token is missing or wrong")
@@ -79,20 +73,20 @@ func TestAnOperatorsNight(t *testing.T) {
 	require.Contains(t, other.refused("skip", orders+"s"), "did you mean")
 	require.Contains(t, other.run("skip", orders), "skipping offset 2")
 	other.await(orders, stream, "running", 5)
-	delivered := w.records(orders, 4)
-	require.Equal(t, []string{"0", "1", "3", "4"}, valuesOf(delivered))
+	delivered := w.Kafka.Read(orders, 4)
+	require.Equal(t, []string{"0", "1", "3", "4"}, kafkatest.Values(delivered))
 	notice, _ := other.tail(orders)
 	require.Contains(t, notice, "owns no partition")
 
 	t.Log("an hour is replayed into another topic, once")
-	w.createTopic(orders+".again", 1, limit("3000"))
+	w.Kafka.Create(orders+".again", 1, "max.message.bytes=3000")
 	replay := []string{"replay", orders, "--from", hourBegins, "--to", hourEnds, "--topic", orders + ".again"}
 	require.Regexp(t, "bad record at offset 2 .*--skip-bad-records", other.refused(replay...))
 	require.Equal(t, progress{Done: 3, Total: 3, Records: 1, BadRecords: 1}, asJSON[progress](owner, append(replay, "--skip-bad-records")...))
 	require.Contains(t, other.run(replay...), "nothing was left to send")
-	again := w.records(orders+".again", 2)
-	require.Equal(t, []string{"1", "3"}, valuesOf(again))
-	require.Equal(t, headerOf(delivered[2], "ce_id"), headerOf(again[1], "ce_id"))
+	again := w.Kafka.Read(orders+".again", 2)
+	require.Equal(t, []string{"1", "3"}, kafkatest.Values(again))
+	require.Equal(t, kafkatest.Headers(delivered[2])["ce_id"], kafkatest.Headers(again[1])["ce_id"])
 
 	t.Log("dead letters are redriven: in vain, and then once the topic takes them")
 	type letters struct {
@@ -106,26 +100,26 @@ func TestAnOperatorsNight(t *testing.T) {
 	require.Len(t, listed, 2)
 	require.Equal(t, []any{whole, false, true}, []any{listed[0].Record.Value.Text, listed[0].Redriven, listed[1].Truncated})
 	require.Contains(t, other.run("errors", "redrive", refunds), "delivered 0 letters; 2 are still bad")
-	w.setLimit(refunds, "1000000")
-	w.eventually(func(t *assert.CollectT) {
+	w.Kafka.Set(refunds, "max.message.bytes", "1000000")
+	harness.Eventually(w.T, func(t *assert.CollectT) {
 		out, err := other.command("errors", "redrive", refunds).CombinedOutput()
 		require.NoError(t, err, string(out))
 		require.Contains(t, string(out), "; 0 are still bad")
 	})
 	require.Contains(t, owner.run("errors", "redrive", refunds), "delivered 0 letters; 0")
 	require.Contains(t, owner.run("errors", "list", refunds, "-n", "1"), "cut to fit, redriven")
-	redriven := w.records(refunds, 3)
-	require.Equal(t, []string{"fine", whole, cut}, valuesOf(redriven))
+	redriven := w.Kafka.Read(refunds, 3)
+	require.Equal(t, []string{"fine", whole, cut}, kafkatest.Values(redriven))
 	owner.run("replay", refunds, "--from", "first", "--topic", refunds+".again")
-	for i, r := range w.records(refunds+".again", 3) {
+	for i, r := range w.Kafka.Read(refunds+".again", 3) {
 		require.Equal(t, r.Headers, redriven[i].Headers, "a redriven event is the one that the source gives")
 	}
 
 	t.Log("a pause and a new offset hold across restarts")
 	other.run("pause", orders, "--partition", stream)
 	require.Contains(t, other.refused("offsets", "set", orders, "--to", "99"), "choose one from 0 to 5")
-	w.eventually(func(t *assert.CollectT) {
-		_, text := w.fetch("GET", owner.contract.URL+"/readyz", "", "Authorization", "Bearer "+token)
+	harness.Eventually(w.T, func(t *assert.CollectT) {
+		_, text := w.get(owner.contract.URL + "/readyz")
 		require.Contains(t, text, "paused")
 	})
 	require.Contains(t, other.run("offsets", "set", orders, "--partition", stream, "--to", hourEnds), "moved from 5 to 4")
@@ -135,16 +129,16 @@ func TestAnOperatorsNight(t *testing.T) {
 	other.awaitStart()
 	other.await(orders, stream, "paused", 4)
 	require.Regexp(t, `%\s+4\s+5`, other.run("offsets", "get", orders))
-	require.Len(t, w.records(orders, 4), 4)
+	require.Len(t, w.Kafka.Read(orders, 4), 4)
 	notice, tailed := other.tail(orders)
 	require.Contains(t, notice, "owns 1 of 1")
 	other.run("resume", orders)
 	require.Regexp(t, `(?s)offset 4,.*value: 4`, tailed())
-	require.Equal(t, []string{"0", "1", "3", "4", "4"}, valuesOf(w.records(orders, 5)))
+	require.Equal(t, []string{"0", "1", "3", "4", "4"}, kafkatest.Values(w.Kafka.Read(orders, 5)))
 
 	for _, path := range []string{"/healthz", "/healthz/started", "/readyz", "/api/v1/openapi.yaml"} {
-		w.eventually(func(t *assert.CollectT) {
-			code, text := w.fetch("GET", other.contract.URL+path, "", "Authorization", "Bearer "+token)
+		harness.Eventually(w.T, func(t *assert.CollectT) {
+			code, text := w.get(other.contract.URL + path)
 			require.Equal(t, http.StatusOK, code, text)
 		})
 	}
@@ -164,13 +158,13 @@ func (c *console) tail(pipeline string) (notice string, output func() string) {
 	cmd := c.command("tail", pipeline, "-n", "1")
 	cmd.Stdout = &out
 	stderr, err := cmd.StderrPipe()
-	require.NoError(c.t, err)
-	require.NoError(c.t, cmd.Start())
-	c.t.Cleanup(func() { _, _ = cmd.Process.Kill(), cmd.Wait() })
+	require.NoError(c.T, err)
+	require.NoError(c.T, cmd.Start())
+	c.T.Cleanup(func() { _, _ = cmd.Process.Kill(), cmd.Wait() })
 	notice, err = bufio.NewReader(stderr).ReadString('\n')
-	require.NoError(c.t, err)
+	require.NoError(c.T, err)
 	return notice, func() string {
-		require.NoError(c.t, cmd.Wait())
+		require.NoError(c.T, cmd.Wait())
 		return out.String()
 	}
 }

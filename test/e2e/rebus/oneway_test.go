@@ -1,10 +1,8 @@
 package rebus
 
 import (
-	"bytes"
 	"encoding/json"
 	"fmt"
-	"io"
 	"net/http"
 	"os"
 	"path/filepath"
@@ -15,6 +13,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"sluice/test/harness"
 	"sluice/test/replica"
 )
 
@@ -22,19 +21,8 @@ const token = "the-token-of-this-test"
 
 // post takes pairs for headers.
 func (w *world) post(url, body string, headers ...string) (status int, answer string) {
-	request, err := http.NewRequestWithContext(w.t.Context(), http.MethodPost, w.own(url), strings.NewReader(w.own(body)))
-	require.NoError(w.t, err)
-	request.Header.Set("Authorization", "Bearer "+token)
-	for i := 0; i < len(headers); i += 2 {
-		request.Header.Set(headers[i], headers[i+1])
-	}
-	response, err := http.DefaultClient.Do(request)
-	if err != nil {
-		return 0, err.Error()
-	}
-	defer response.Body.Close()
-	text, _ := io.ReadAll(response.Body)
-	return response.StatusCode, string(bytes.TrimSpace(text))
+	status, answer = harness.Call(w.Ctx, http.MethodPost, w.own(url), w.own(body), append([]string{"Authorization", "Bearer " + token}, headers...)...)
+	return status, strings.TrimSpace(answer)
 }
 
 func TestTheOneWayClient(t *testing.T) {
@@ -45,7 +33,7 @@ func TestTheOneWayClient(t *testing.T) {
 	send := first.URL + "/api/v1/send?pipeline=@client"
 
 	const good = `{"type": "Shop.Lost, Shop"}`
-	w.eventually(func(t *assert.CollectT) {
+	harness.Eventually(w.T, func(t *assert.CollectT) {
 		status, answer := w.post(send, `{"send": [`+good+`, {"type": "Unrouted"}]}`)
 		assert.Equal(t, http.StatusUnprocessableEntity, status, answer)
 		assert.Contains(t, answer, `nothing was sent: send[1]: type \"Unrouted\" has no queue`)
@@ -83,9 +71,8 @@ func TestTheOneWayClient(t *testing.T) {
 
 	tokenFile := filepath.Join(t.TempDir(), "token")
 	require.NoError(t, os.WriteFile(tokenFile, []byte(token), 0o600))
-	output, err := w.command(first, "\ufeff{\"N\":\"<1>\"}\r\n\r\n{\"N\":2}", "send", "--pipeline", "@client", "--token-file", tokenFile,
-		"--type", "Shop.Remind, Shop", "--topic", "@later", "--after", "2s")
-	require.NoError(t, err, output)
+	output := w.Pipe("\ufeff{\"N\":\"<1>\"}\r\n\r\n{\"N\":2}", 0, "send", "--server", first.URL, "--pipeline", w.own("@client"), "--token-file", tokenFile,
+		"--type", "Shop.Remind, Shop", "--topic", w.own("@later"), "--after", "2s")
 	require.Equal(t, w.own("sent 2 messages through @client\n"), output)
 
 	// Its successor has another port, and so another name.

@@ -20,6 +20,7 @@ import (
 	"github.com/twmb/franz-go/pkg/sr"
 	"github.com/twmb/franz-go/pkg/sr/srfake"
 
+	"sluice/test/harness"
 	"sluice/test/replica"
 )
 
@@ -34,7 +35,7 @@ var longText = strings.Repeat("x", 2000)
 
 func (b *billing) ServeHTTP(answer http.ResponseWriter, r *http.Request) {
 	var event map[string]any
-	assert.NoError(b.t, json.NewDecoder(r.Body).Decode(&event))
+	assert.NoError(b.T, json.NewDecoder(r.Body).Decode(&event))
 	if inSaga, ok := event["event"].(map[string]any); ok {
 		event = inSaga
 	}
@@ -54,8 +55,8 @@ func (b *billing) ServeHTTP(answer http.ResponseWriter, r *http.Request) {
 }
 
 func (b *billing) await(id string) (event map[string]any) {
-	b.t.Helper()
-	b.eventually(func(t *assert.CollectT) {
+	b.T.Helper()
+	harness.Eventually(b.T, func(t *assert.CollectT) {
 		found, _ := b.events.Load(id)
 		event, _ = found.(map[string]any)
 		assert.NotNil(t, event, id)
@@ -94,7 +95,7 @@ func TestFunctionsShareTopicsWithDotNet(t *testing.T) {
 }
 
 func (b *billing) converse() {
-	t := b.t
+	t := b.T
 	var zipped bytes.Buffer
 	zipper := gzip.NewWriter(&zipped)
 	_, _ = zipper.Write([]byte(`{"OrderId":"A-17"}`))
@@ -140,10 +141,10 @@ func (b *billing) deferred(topic, id, messageType, recipient string, due time.Ti
 }
 
 func (b *billing) requireReleased(sent, got message, due time.Time) {
-	b.t.Helper()
-	require.ElementsMatch(b.t, sent.Headers[:len(sent.Headers)-1], got.Headers)
-	require.Equal(b.t, []string{sent.Key, string(sent.Value)}, []string{got.Key, string(got.Value)})
-	require.GreaterOrEqual(b.t, got.Millis, due.UnixMilli())
+	b.T.Helper()
+	require.ElementsMatch(b.T, sent.Headers[:len(sent.Headers)-1], got.Headers)
+	require.Equal(b.T, []string{sent.Key, string(sent.Value)}, []string{got.Key, string(got.Value)})
+	require.GreaterOrEqual(b.T, got.Millis, due.UnixMilli())
 }
 
 func (b *billing) holdDeferred() {
@@ -151,18 +152,18 @@ func (b *billing) holdDeferred() {
 	other := b.deferred("@billing", "other", "Shop.Remind, Shop", "@later", due)
 	other.Key = "its own"
 	b.write(other, b.deferred("@billing", "local", "Shop.Remind, Shop", "@billing", due))
-	require.Equal(b.t, "4", b.await("local")["rbs2defercount"])
-	require.False(b.t, time.Now().Before(due))
+	require.Equal(b.T, "4", b.await("local")["rbs2defercount"])
+	require.False(b.T, time.Now().Before(due))
 	b.requireReleased(other, b.read("@later", 1)[0], due)
 	_, called := b.events.Load("other")
-	require.False(b.t, called)
+	require.False(b.T, called)
 }
 
 func (b *billing) requireLetter(sent, letter message, queue, cause string) {
-	b.t.Helper()
-	require.Contains(b.t, letter.header("rbs2-error-details"), cause)
-	require.Equal(b.t, []string{b.own(queue), string(sent.Value)}, []string{letter.header("rbs2-source-queue"), string(letter.Value)})
-	require.ElementsMatch(b.t, sent.Headers, slices.DeleteFunc(slices.Clone(letter.Headers), func(h [2]any) bool {
+	b.T.Helper()
+	require.Contains(b.T, letter.header("rbs2-error-details"), cause)
+	require.Equal(b.T, []string{b.own(queue), string(sent.Value)}, []string{letter.header("rbs2-source-queue"), string(letter.Value)})
+	require.ElementsMatch(b.T, sent.Headers, slices.DeleteFunc(slices.Clone(letter.Headers), func(h [2]any) bool {
 		name := h[0].(string)
 		return name == "rbs2-error-details" || name == "rbs2-source-queue" || strings.HasPrefix(name, "sluice-") || strings.HasPrefix(name, "knativeerror")
 	}))
@@ -193,12 +194,11 @@ func (b *billing) failAndReturn(r *replica.Replica) {
 	b.write(returned)
 	again := b.read("@error", len(bad)+2)[len(bad)+1]
 	b.requireLetter(poison, again, "@billing", "no such account")
-	require.Equal(b.t, "poison", b.headers(again)["rbs2-msg-id"])
+	require.Equal(b.T, "poison", b.headers(again)["rbs2-msg-id"])
 
 	b.mended.Store(true)
-	output, err := b.command(r, "", "errors", "redrive", "@billing")
-	require.NoError(b.t, err, output)
-	require.Equal(b.t, "Shop.Poison, Shop", b.await("poison")["type"])
+	b.Sluice(0, "errors", "redrive", b.own("@billing"), "--server", r.URL)
+	require.Equal(b.T, "Shop.Poison, Shop", b.await("poison")["type"])
 	b.mended.Store(false)
 }
 
@@ -210,9 +210,8 @@ func (b *billing) inASaga(r *replica.Replica) {
 	b.requireLetter(poison, b.read("@sagas.error", 1)[0], "@sagas", "no such account")
 
 	b.mended.Store(true)
-	output, err := b.command(r, "", "errors", "redrive", "@sagas")
-	require.NoError(b.t, err, output)
-	require.Equal(b.t, "Shop.Poison, Shop", b.await("step")["type"])
+	b.Sluice(0, "errors", "redrive", b.own("@sagas"), "--server", r.URL)
+	require.Equal(b.T, "Shop.Poison, Shop", b.await("step")["type"])
 }
 
 func (b *billing) thereAndBack() {
@@ -220,11 +219,11 @@ func (b *billing) thereAndBack() {
 	broken := b.fromDotNet("@copied", "broken", "Shop.Placed, Shop", `{"Old"`)
 	b.write(broken, sent)
 	var event struct{ ID, Type, InReplyTo string }
-	require.NoError(b.t, json.Unmarshal(b.read("@events", 1)[0].Value, &event))
-	require.Equal(b.t, []string{"trip", "Shop.Placed, Shop", "request"}, []string{event.ID, event.Type, event.InReplyTo})
+	require.NoError(b.T, json.Unmarshal(b.read("@events", 1)[0].Value, &event))
+	require.Equal(b.T, []string{"trip", "Shop.Placed, Shop", "request"}, []string{event.ID, event.Type, event.InReplyTo})
 	back := b.read("@back", 1)[0]
-	require.ElementsMatch(b.t, sent.Headers, back.Headers)
-	require.Equal(b.t, []string{"trip", `{"New":1}`}, []string{back.Key, string(back.Value)})
+	require.ElementsMatch(b.T, sent.Headers, back.Headers)
+	require.Equal(b.T, []string{"trip", `{"New":1}`}, []string{back.Key, string(back.Value)})
 	b.requireLetter(broken, b.read("@copied.error", 1)[0], "@copied", "cannot read the value")
 }
 
@@ -233,5 +232,5 @@ func (b *billing) withASchemaRegistry() {
 	framed := b.fromDotNet("@framed", "framed", "Shop.Framed, Shop", "\x00\x00\x00\x00\x07"+`{"OrderId":"A-3"}`)
 	framed.Headers = framed.Headers[:len(framed.Headers)-1]
 	b.write(framed)
-	require.Equal(b.t, map[string]any{"OrderId": "A-3"}, b.await("framed")["data"])
+	require.Equal(b.T, map[string]any{"OrderId": "A-3"}, b.await("framed")["data"])
 }

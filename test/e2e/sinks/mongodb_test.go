@@ -3,7 +3,6 @@ package sinks
 import (
 	"fmt"
 	"math/big"
-	"os"
 	"testing"
 	"time"
 
@@ -17,18 +16,19 @@ import (
 	"go.mongodb.org/mongo-driver/v2/mongo"
 	"go.mongodb.org/mongo-driver/v2/mongo/options"
 
+	"sluice/test/harness"
 	"sluice/test/replica"
 	"sluice/test/stack"
 )
 
 // awaitDocuments takes them as canonical extended JSON, without their ids.
 func (w *world) awaitDocuments(collection *mongo.Collection, want ...string) {
-	w.t.Helper()
-	require.EventuallyWithT(w.t, func(t *assert.CollectT) {
-		cursor, err := collection.Find(w.ctx, bson.M{}, options.Find().SetProjection(bson.M{"_id": 0}))
+	w.T.Helper()
+	harness.Eventually(w.T, func(t *assert.CollectT) {
+		cursor, err := collection.Find(w.Ctx, bson.M{}, options.Find().SetProjection(bson.M{"_id": 0}))
 		require.NoError(t, err)
 		var found []bson.Raw
-		require.NoError(t, cursor.All(w.ctx, &found))
+		require.NoError(t, cursor.All(w.Ctx, &found))
 		var got []string
 		for _, document := range found {
 			text, err := bson.MarshalExtJSON(document, true, false)
@@ -36,17 +36,15 @@ func (w *world) awaitDocuments(collection *mongo.Collection, want ...string) {
 			got = append(got, string(text))
 		}
 		require.ElementsMatch(t, want, got)
-	}, patience, tick)
+	})
 }
 
 func TestTheMongoDBExample(t *testing.T) {
 	w, server := newWorld(t), stack.SharedMongoDB(t)
 	database := server.Database(t)
-	orders, err := os.ReadFile(examples + "mongodb/orders.jsonl")
-	require.NoError(t, err)
-	w.command(string(orders), "send", w.name, "--create", "--id-field", "id", "--address", stack.SharedRabbitMQ(t).StreamAddr())
-	r := w.start(replica.Embedded, w.example("mongodb",
-		"mongodb://localhost:27017/", server.URI(), "shop.orders", w.name, "database: shop", "database: "+database.Name(), "orders-to", w.name))
+	w.Pipe(w.Example("mongodb/orders.jsonl"), 0, "send", w.Name, "--create", "--id-field", "id", "--address", stack.SharedRabbitMQ(t).StreamAddr())
+	r := w.start(w.example("mongodb",
+		"mongodb://localhost:27017/", server.URI(), "shop.orders", w.Name, "database: shop", "database: "+database.Name(), "orders-to", w.Name))
 
 	collection, want := database.Collection("orders"), []string{
 		`{"order":"A-1","placed":{"$date":{"$numberLong":"1644439200000"}},"status":"shipped","total":{"$numberDouble":"19.9"}}`,
@@ -54,12 +52,12 @@ func TestTheMongoDBExample(t *testing.T) {
 		`{"order":"A-3","placed":{"$date":{"$numberLong":"1644612000000"}},"status":"placed","total":{"$numberLong":"7"}}`,
 	}
 	w.awaitDocuments(collection, want...)
-	require.Contains(t, string(w.consume(w.name+".errors", 1)[0].Value), "$unset")
-	w.produce(&kgo.Record{Key: []byte("A-3")})
+	require.Contains(t, string(w.Kafka.Read(w.Name+".errors", 1)[0].Value), "$unset")
+	w.Kafka.Produce(w.Name, &kgo.Record{Key: []byte("A-3")})
 	w.awaitDocuments(collection, want[:2]...)
 
-	require.NoError(t, collection.Drop(w.ctx))
-	w.command("", "offsets", "set", w.name+"-mongodb", "--to", "0", "--server", r.URL)
+	require.NoError(t, collection.Drop(w.Ctx))
+	w.Sluice(0, "offsets", "set", w.Name+"-mongodb", "--to", "0", "--server", r.URL)
 	w.awaitDocuments(collection, want[:2]...)
 }
 
@@ -76,17 +74,17 @@ const paymentSchema = `{"type": "record", "name": "Payment", "fields": [
 func TestAvroIsInsertedWithItsTypes(t *testing.T) {
 	w, server, registry := newWorld(t), stack.SharedMongoDB(t), srfake.New()
 	defer registry.Close()
-	id, _, err := registry.RegisterSchema(w.name+"-value", sr.Schema{Schema: paymentSchema})
+	id, _, err := registry.RegisterSchema(w.Name+"-value", sr.Schema{Schema: paymentSchema})
 	require.NoError(t, err)
 	at := time.Date(2022, 2, 9, 20, 40, 0, 123e6, time.UTC)
 	body, err := avro.Marshal(avro.MustParse(paymentSchema), map[string]any{
 		"id": int64(1<<53 + 1), "tries": 2, "amount": big.NewRat(-1250, 100), "due": at.Truncate(24 * time.Hour), "at": at, "note": nil, "seals": [][]byte{{0xff}},
 	})
 	require.NoError(t, err)
-	w.produce(&kgo.Record{Value: append([]byte{0, 0, 0, 0, byte(id)}, body...)})
+	w.Kafka.Produce(w.Name, &kgo.Record{Value: append([]byte{0, 0, 0, 0, byte(id)}, body...)})
 
 	database := server.Database(t)
-	r := w.start(replica.Sidecar, replica.Components(replica.Sidecar, w.brokers, w.name+"-state", "")+fmt.Sprintf(`---
+	w.Configure(replica.Sidecar, fmt.Sprintf(`---
 apiVersion: sluice/v1
 kind: Pipeline
 metadata: {name: %[1]s}
@@ -94,10 +92,8 @@ spec:
   source: {kafka: {component: kafka, topics: [%[1]s], valueFormat: {type: avro, registry: {url: %q}}}}
   sink: {mongodb: {uri: %q, database: %s}}
   state: {component: offsets}
-`, w.name, registry.URL(), server.URI(), database.Name()), "--until-end")
-	code, err := r.App.Wait(w.ctx)
-	require.NoError(t, err)
-	require.Zero(t, code)
-	w.awaitDocuments(database.Collection(w.name), `{"id":{"$numberLong":"9007199254740993"},"tries":{"$numberInt":"2"},"amount":{"$numberDecimal":"-12.50"},`+
+`, w.Name, registry.URL(), server.URI(), database.Name()))
+	w.RunToEnd(replica.Sidecar, 0)
+	w.awaitDocuments(database.Collection(w.Name), `{"id":{"$numberLong":"9007199254740993"},"tries":{"$numberInt":"2"},"amount":{"$numberDecimal":"-12.50"},`+
 		`"due":{"$date":{"$numberLong":"1644364800000"}},"at":{"$date":{"$numberLong":"1644439200123"}},"note":null,"seals":[{"$binary":{"base64":"/w==","subType":"00"}}]}`)
 }

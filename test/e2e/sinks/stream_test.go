@@ -2,6 +2,7 @@ package sinks
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -9,6 +10,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"sluice/test/kafkatest"
 	"sluice/test/proxy"
 	"sluice/test/replica"
 	"sluice/test/stack"
@@ -31,14 +33,13 @@ func TestTheStreamExampleKeepsRecordsOnARoundTrip(t *testing.T) {
 	for i, r := range sent {
 		r.Timestamp = time.Now().Add(-time.Duration(i) * time.Minute).Truncate(time.Millisecond)
 	}
-	w.produce(sent...)
-	w.command("", "send", w.name, "--create", "--address", rabbit.StreamAddr())
-	r := w.start(replica.Embedded, w.example("kafka-to-stream", "shop.invoices", w.name, "invoices-to-stream", w.name)+
-		replica.Pipeline(w.name+"-back", fmt.Sprintf("addresses: [%q], streams: [%s], key: messageId", rabbit.StreamAddr(), w.name),
-			"topic: "+w.name+".back, format: raw, createTopic: {partitions: 1}"))
+	w.Kafka.Produce(w.Name, sent...)
+	w.Sluice(0, "send", w.Name, "--create", "--address", rabbit.StreamAddr())
+	r := w.start(w.example("kafka-to-stream", "shop.invoices", w.Name, "invoices-to-stream", w.Name) +
+		replica.Pipeline(w.Name+"-back", fmt.Sprintf("addresses: [%q], streams: [%s], key: messageId", rabbit.StreamAddr(), w.Name),
+			"topic: "+w.Name+".back, format: raw, createTopic: {partitions: 1}"))
 	requireBack := func(want []*kgo.Record) {
-		got := w.consume(w.name+".back", len(want))
-		require.Len(t, got, len(want))
+		got := w.Kafka.ReadExactly(w.Name+".back", len(want))
 		for i, r := range want {
 			require.Equal(t, []any{r.Key, r.Value, r.Timestamp.UnixMilli()}, []any{got[i].Key, got[i].Value, got[i].Timestamp.UnixMilli()})
 			require.Equal(t, fmt.Sprintf("%#v", append([]kgo.RecordHeader{}, r.Headers...)), fmt.Sprintf("%#v", append([]kgo.RecordHeader{}, got[i].Headers...)))
@@ -47,8 +48,8 @@ func TestTheStreamExampleKeepsRecordsOnARoundTrip(t *testing.T) {
 	requireBack(sent)
 
 	// The broker has seen these offsets, and must not drop them.
-	w.command("", "offsets", "set", w.name, "--to", "2", "--server", r.URL)
-	requireBack(sent[2:])
+	w.Sluice(0, "offsets", "set", w.Name, "--to", "2", "--server", r.URL)
+	requireBack(slices.Concat(sent, sent[2:]))
 }
 
 // The first run publishes a record, and dies before it can commit that.
@@ -57,21 +58,20 @@ func TestAReplayAddsNothingToTheStream(t *testing.T) {
 	defer between.Close()
 	address, held, release := between.Hold(rabbit.StreamAddr(), "in doubt")
 	defer release()
-	pipeline := w.example("kafka-to-stream", "shop.invoices", w.name, "invoices-to-stream", w.name, "localhost:5552", address)
-	w.produce(&kgo.Record{Value: []byte("in doubt")})
-	first := w.start(replica.Embedded, pipeline)
+	pipeline := w.example("kafka-to-stream", "shop.invoices", w.Name, "invoices-to-stream", w.Name, "localhost:5552", address)
+	w.Kafka.Produce(w.Name, &kgo.Record{Value: []byte("in doubt")})
+	first := w.start(pipeline)
 	select {
 	case <-held:
-	case <-w.ctx.Done():
+	case <-w.Ctx.Done():
 		t.Fatal("nothing was published")
 	}
 	first.App.Kill()
 	release()
 
 	// Another group spares the wait for the dead member.
-	w.produce(&kgo.Record{Value: []byte("next")})
-	w.start(replica.Embedded, strings.Replace(pipeline, "topics:", "group: "+w.name+", topics:", 1)+replica.Pipeline(w.name+"-back",
-		fmt.Sprintf("addresses: [%q], streams: [%s]", rabbit.StreamAddr(), w.name), "topic: "+w.name+".back, format: raw, createTopic: {partitions: 1}"))
-	back := w.consume(w.name+".back", 2)
-	require.Equal(t, []string{"in doubt", "next"}, []string{string(back[0].Value), string(back[1].Value)})
+	w.Kafka.Produce(w.Name, &kgo.Record{Value: []byte("next")})
+	w.start(strings.Replace(pipeline, "topics:", "group: "+w.Name+", topics:", 1) + replica.Pipeline(w.Name+"-back",
+		fmt.Sprintf("addresses: [%q], streams: [%s]", rabbit.StreamAddr(), w.Name), "topic: "+w.Name+".back, format: raw, createTopic: {partitions: 1}"))
+	require.Equal(t, []string{"in doubt", "next"}, kafkatest.Values(w.Kafka.Read(w.Name+".back", 2)))
 }

@@ -11,6 +11,9 @@ import (
 	"github.com/chromedp/chromedp"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"sluice/test/harness"
+	"sluice/test/stack"
 )
 
 // browser is one tab of Chromium.
@@ -28,7 +31,7 @@ func openBrowser(ctx context.Context, t *testing.T) *browser {
 	require.NoError(t, err, "install Debian's package chromium")
 	// chromedp adds --no-sandbox only for root.
 	ctx, end := chromedp.NewExecAllocator(ctx, append(chromedp.DefaultExecAllocatorOptions[:], chromedp.ExecPath(path), chromedp.DisableGPU,
-		chromedp.Flag("disable-quic", true), chromedp.Flag("disable-component-update", true), chromedp.WSURLReadTimeout(patience))...)
+		chromedp.Flag("disable-quic", true), chromedp.Flag("disable-component-update", true), chromedp.WSURLReadTimeout(stack.Patience))...)
 	t.Cleanup(end)
 	b := &browser{t: t}
 	b.ctx, end = chromedp.NewContext(ctx)
@@ -62,9 +65,9 @@ func (b *browser) evaluate(t require.TestingT, expression string) string {
 // sees waits until the text of some elements matches a pattern.
 func (b *browser) sees(selector, pattern string) {
 	b.t.Helper()
-	require.EventuallyWithT(b.t, func(t *assert.CollectT) {
+	harness.Eventually(b.t, func(t *assert.CollectT) {
 		require.Regexp(t, pattern, b.evaluate(t, fmt.Sprintf(`[...document.querySelectorAll(%q)].map((e) => e.innerText).join(" ").replace(/\s+/g, " ")`, selector)))
-	}, patience, tick)
+	})
 }
 
 func (b *browser) click(selector string) {

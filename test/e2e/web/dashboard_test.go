@@ -16,6 +16,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"sluice/test/harness"
 	"sluice/test/replica"
 	"sluice/test/stack"
 )
@@ -29,8 +30,8 @@ func TestDashboard(t *testing.T) {
 	s := newSite(t)
 	s.start(replica.Options{Mode: replica.Embedded, Env: []string{"SLUICE_TOKEN=" + token}},
 		s.streamPipeline("orders")+s.streamPipeline("payments", "deadLetter: {topic: "+s.topic("errors")+"}")+s.httpPipeline("webhooks"))
-	b := openBrowser(s.ctx, t)
-	require.NoError(t, s.WaitReady(s.ctx))
+	b := openBrowser(s.Ctx, t)
+	require.NoError(t, s.WaitReady(s.Ctx))
 	b.prefer("light")
 	b.do(chromedp.Navigate(strings.Replace(s.URL, "//", "//operator:"+token+"@", 1) + "/ui"))
 	b.sees("#pipelines", "orders RabbitMQ → Pub/sub running exactly-once .* payments .* webhooks HTTP → Pub/sub running at-least-once")
@@ -72,10 +73,10 @@ func (s *site) checkPauseAndResume(b *browser) {
 		s.publish("orders", "{}", nil)
 	}
 	b.sees(".chart.lag .reading", "^3 waiting$")
-	require.Zero(s.t, s.metrics(s.t).sum("sluice_records_total", `pipeline="orders"`))
+	require.Zero(s.T, s.metrics(s.T).sum("sluice_records_total", `pipeline="orders"`))
 	b.click(`[aria-label="Resume orders"]`)
 	b.sees("#partitions tbody", `running \S+:\d+ \w+ 3 0 `)
-	require.Regexp(s.t, `L\d+ \d{1,3}(L|$)`, b.evaluate(s.t, `document.querySelector(".chart.rate .line").getAttribute("d")`), "the line has left the floor")
+	require.Regexp(s.T, `L\d+ \d{1,3}(L|$)`, b.evaluate(s.T, `document.querySelector(".chart.rate .line").getAttribute("d")`), "the line has left the floor")
 }
 
 func (s *site) checkTail(b *browser) {
@@ -84,15 +85,15 @@ func (s *site) checkTail(b *browser) {
 	b.sees("#tail .toolbar span", `\S`) // The notice shows that the tail has begun.
 	const markup = `<img src=x onerror="document.title='ran'"><b>bold</b>`
 	status, answer := s.post("webhooks", "<i>1</i>", markup+"\u202e\x1b", "content-type", "text/html", "authorization", "Bearer "+token)
-	require.Equal(s.t, http.StatusAccepted, status, answer)
+	require.Equal(s.T, http.StatusAccepted, status, answer)
 	b.click(".record summary")
 	b.sees(".record[open]", "ce-id <i>1</i> .*"+regexp.QuoteMeta(markup+`\u202e\u001b`))
-	require.Equal(s.t, "0", b.evaluate(s.t, `document.querySelectorAll(".record :is(img, b, i)").length`))
+	require.Equal(s.T, "0", b.evaluate(s.T, `document.querySelectorAll(".record :is(img, b, i)").length`))
 }
 
 // checkRateOfAnotherReplica gives the page's module a steady 100 records a second, as they are shared.
 func (s *site) checkRateOfAnotherReplica(b *browser) {
-	b.evaluate(s.t, `import("./history.js").then(({ History }) => {
+	b.evaluate(s.T, `import("./history.js").then(({ History }) => {
 		const history = new History();
 		for (let second = 0; second < 30; second++) {
 			const pipeline = { name: "p", records: 100 * (second - second % 5), bytes: 0, partitions: [{ owner: "there" }] };
@@ -100,9 +101,9 @@ func (s *site) checkRateOfAnotherReplica(b *browser) {
 		}
 		window.rates = new Set(history.of("p").slice(10).map(({ rate }) => rate));
 	})`)
-	require.EventuallyWithT(s.t, func(t *assert.CollectT) {
+	harness.Eventually(s.T, func(t *assert.CollectT) {
 		require.Equal(t, "100", b.evaluate(t, "[...window.rates ?? []]"))
-	}, patience, tick)
+	})
 }
 
 // photograph shows the overview after some traffic, and while a pipeline is paused.
@@ -120,12 +121,12 @@ func (s *site) photograph(b *browser) {
 			go s.post("webhooks", fmt.Sprint(step), `{"event":"shipped"}`, "authorization", "Bearer "+token)
 		}
 		if verb := map[int]string{steps / 5: "Pause", steps / 2: "Resume", steps * 4 / 5: "Pause"}[step]; verb != "" {
-			b.evaluate(s.t, `document.querySelector('[aria-label="`+verb+` payments"]').click()`)
+			b.evaluate(s.T, `document.querySelector('[aria-label="`+verb+` payments"]').click()`)
 		}
 	}
 	picture, err := chromedp.Run(b.ctx, chromedp.CaptureScreenshot())
-	require.NoError(s.t, err)
+	require.NoError(s.T, err)
 	root, err := stack.Root()
-	require.NoError(s.t, err)
-	require.NoError(s.t, os.WriteFile(filepath.Join(root, "docs", "dashboard.png"), picture, 0o600))
+	require.NoError(s.T, err)
+	require.NoError(s.T, os.WriteFile(filepath.Join(root, "docs", "dashboard.png"), picture, 0o600))
 }

@@ -15,6 +15,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"sluice/test/harness"
 	"sluice/test/replica"
 	"sluice/test/stack"
 )
@@ -23,7 +24,7 @@ import (
 type scrape string
 
 func (s *site) metrics(t require.TestingT) scrape {
-	status, text := s.call(http.MethodGet, s.URL+"/metrics", "")
+	status, text := harness.Call(s.Ctx, http.MethodGet, s.URL+"/metrics", "")
 	require.Equal(t, http.StatusOK, status, text)
 	return scrape(text)
 }
@@ -53,12 +54,12 @@ func TestMetrics(t *testing.T) {
 
 	var m scrape
 	partition := `partition="` + s.topic("orders") + `",pipeline="orders"`
-	require.EventuallyWithT(t, func(t *assert.CollectT) {
+	harness.Eventually(t, func(t *assert.CollectT) {
 		m = s.metrics(t)
 		require.EqualValues(t, 1, m.sum("sluice_partition_state", partition, `state="stopped"`))
 		require.EqualValues(t, 2, m.sum("sluice_lag_records", partition))
 		require.Positive(t, m.sum("sluice_oldest_waiting_age_seconds", partition))
-	}, patience, tick)
+	})
 	assert.EqualValues(t, 1, m.sum("sluice_partition_state"))
 	assert.EqualValues(t, 1, m.sum("sluice_pipeline_state", `state="stopped"`))
 	assert.EqualValues(t, 2, m.sum("sluice_records_total", partition))

@@ -19,6 +19,7 @@ import (
 	"google.golang.org/grpc"
 	"google.golang.org/protobuf/proto"
 
+	"sluice/test/harness"
 	"sluice/test/replica"
 )
 
@@ -82,27 +83,25 @@ func TestTraces(t *testing.T) {
 			s.start(replica.Options{Mode: replica.Embedded, Env: []string{
 				"OTEL_EXPORTER_OTLP_ENDPOINT=" + c.listen(t, protocol), "OTEL_EXPORTER_OTLP_PROTOCOL=" + protocol, "OTEL_BSP_SCHEDULE_DELAY=50",
 			}}, s.streamPipeline("orders")+s.httpPipeline("hooks"))
-			require.NoError(t, s.WaitReady(s.ctx))
+			require.NoError(t, s.WaitReady(s.Ctx))
 			s.publish("orders", "none", nil)
 			s.publish("orders", "unsampled", amqp091.Table{"traceparent": strings.TrimSuffix(sampledParent, "1") + "0"})
 			s.publish("orders", "sampled", amqp091.Table{"traceparent": sampledParent})
 			status, answer := s.post("hooks", "1", "{}", "ce-traceparent", sampledParent)
 			require.Equal(t, http.StatusAccepted, status, answer)
 			for _, pipeline := range []string{"orders", "hooks"} {
-				s.consume(pipeline, func(r *kgo.Record) bool {
+				s.Kafka.ReadUntil(s.topic(pipeline), func(r *kgo.Record) bool {
 					return strings.Contains(string(r.Value), `"traceparent":"`+sampledParent+`"`)
 				})
 			}
 
 			rest := " " + traceID + " " + parentID + " STATUS_CODE_UNSET"
-			require.EventuallyWithT(t, func(t *assert.CollectT) {
+			harness.Eventually(t, func(t *assert.CollectT) {
 				c.mu.Lock()
 				defer c.mu.Unlock()
 				require.ElementsMatch(t, []string{"sluice process hooks" + rest, "sluice process " + s.topic("orders") + rest}, c.spans)
-			}, patience, tick)
-			code, err := s.App.Terminate(s.ctx)
-			require.NoError(t, err)
-			require.Zero(t, code)
+			})
+			s.Terminate(s.Replica)
 		})
 	}
 }
