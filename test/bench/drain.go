@@ -10,8 +10,8 @@ import (
 // drain speaks the least of the stream protocol that gets a stream's chunks.
 func drain(conn io.ReadWriter, stream string, records int) error {
 	const (
-		subscribe, deliver, credit, peerProperties, authenticate, tune, open = 7, 8, 9, 17, 19, 20, 21
-		window, fromFirst, recordsAt                                         = 8192, 1, 13
+		subscribe, deliver, credit, peerProperties, handshake, authenticate, tune, open, reply = 7, 8, 9, 17, 18, 19, 20, 21, 0x8000
+		window, fromFirst, recordsAt                                                           = 8192, 1, 13
 	)
 	in := bufio.NewReaderSize(conn, 256<<10)
 	send := func(key uint16, fields ...any) error {
@@ -28,7 +28,7 @@ func drain(conn io.ReadWriter, stream string, records int) error {
 		return err
 	}
 	login := []byte("\x00guest\x00guest")
-	err := errors.Join(send(peerProperties, uint32(1), uint32(0)), send(authenticate, uint32(2), "PLAIN", uint32(len(login)), login))
+	err := send(peerProperties, uint32(1), uint32(0))
 	for chunks := 0; err == nil && records > 0; {
 		var size uint32
 		var head []byte
@@ -39,9 +39,13 @@ func drain(conn io.ReadWriter, stream string, records int) error {
 			break
 		}
 		switch binary.BigEndian.Uint16(head) {
+		case peerProperties | reply:
+			err = send(handshake, uint32(2))
+		case handshake | reply:
+			err = send(authenticate, uint32(2), "PLAIN", uint32(len(login)), login)
 		case tune:
-			err = errors.Join(send(tune|0x8000, uint32(0), uint32(0)), send(open, uint32(3), "/"))
-		case open | 0x8000:
+			err = errors.Join(send(tune|reply, uint32(0), uint32(0)), send(open, uint32(3), "/"))
+		case open | reply:
 			err = send(subscribe, uint32(4), uint8(0), stream, uint16(fromFirst), uint16(window), uint32(0))
 		case deliver:
 			records -= int(binary.BigEndian.Uint32(head[recordsAt-4:]))
