@@ -3,7 +3,7 @@
 #   echo 'o-1|{"total":7}' | kcat -b localhost:9092 -P -t store.orders -K '|'
 #   sluice run --resources-path examples/copy --until-end
 #   kcat -b localhost:9192 -C -t store.orders -K '|'
-# With only the broker of "make up", change both 9192 in components.yaml to 9092, and the topic below to east.$source.
+# With only the broker of "make up", change each 9192 to 9092 and the topic below to east.$source, and read east.store.orders.
 apiVersion: sluice/v1
 kind: Pipeline
 metadata: {name: east-to-west}
