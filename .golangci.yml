@@ -72,7 +72,7 @@ linters:
           allow: [sluice/app/internal/format, sluice/app/internal/pipeline, sluice/app/internal/record]
         loop-knows-no-client:
           files: ["**/app/internal/pipeline/*.go", "!$test"]
-          allow: [$gostd, golang.org/x, sluice/app/internal/record, sluice/components/commit, sluice/components/wait]
+          allow: [$gostd, golang.org/x, sluice/app/internal/record, sluice/components/buffers, sluice/components/commit, sluice/components/wait]
         record-is-a-leaf:
           files: ["**/app/internal/record/*.go", "!$test"]
           allow: [$gostd]

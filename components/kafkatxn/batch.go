@@ -10,6 +10,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"sluice/components/buffers"
 	"sluice/components/commit"
 )
 
@@ -32,12 +33,8 @@ type batch struct {
 	firstAt, largest int64 // timestamps
 }
 
-var batches = sync.Pool{New: func() any { return &batch{bytes: make([]byte, batchHeaderBytes)} }}
-
-func newBatch(millis int64) *batch {
-	b := batches.Get().(*batch)
-	*b = batch{bytes: b.bytes[:batchHeaderBytes], firstAt: millis, largest: millis}
-	return b
+func newBatch(millis int64, expectedBytes int) *batch {
+	return &batch{bytes: buffers.Get(max(expectedBytes, batchHeaderBytes))[:batchHeaderBytes], firstAt: millis, largest: millis}
 }
 
 func (b *batch) add(r *commit.Record) {
@@ -46,6 +43,9 @@ func (b *batch) add(r *commit.Record) {
 	size := 1 + kbin.VarlongLen(delta) + kbin.VarintLen(b.count) + sizedLen(r.Key) + sizedLen(r.Value) + kbin.VarintLen(int32(len(r.Headers)))
 	for i := range r.Headers {
 		size += sizedLen(r.Headers[i].Key) + sizedLen(r.Headers[i].Value)
+	}
+	if needed := len(b.bytes) + binary.MaxVarintLen32 + size; needed > cap(b.bytes) {
+		b.bytes = buffers.Move(b.bytes, max(needed, 2*cap(b.bytes)))
 	}
 	out := append(kbin.AppendVarint(b.bytes, int32(size)), attributes)
 	out = kbin.AppendVarint(kbin.AppendVarlong(out, delta), b.count)

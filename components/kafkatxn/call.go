@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"sync"
 
 	"github.com/dapr/components-contrib/pubsub"
@@ -13,6 +12,7 @@ import (
 	"github.com/klauspost/compress/s2"
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"sluice/components/buffers"
 	"sluice/components/commit"
 )
 
@@ -52,21 +52,17 @@ func (p *PubSub) publishCall(ctx context.Context, req *pubsub.PublishRequest) er
 	})
 }
 
-var payloads = sync.Pool{New: func() any { return new([]byte) }}
-
 // serveCall serves commits, which either component takes, and hands the one other kind to serve.
 func (h *Host) serveCall(ctx context.Context, metadata map[string]string, payload []byte, other commit.Kind, serve func(context.Context, *commit.Call) error) (err error) {
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
 	if metadata[commit.MetadataKey] == commit.EncodingS2 {
-		buffer := payloads.Get().(*[]byte)
-		if *buffer, err = decompress(*buffer, payload); err != nil {
+		if payload, err = decompress(payload); err != nil {
 			return err
 		}
-		payload = *buffer
 		defer func() {
 			if err == nil {
-				payloads.Put(buffer)
+				buffers.Put(payload)
 			}
 		}()
 	}
@@ -88,7 +84,7 @@ func (h *Host) serveCall(ctx context.Context, metadata map[string]string, payloa
 	return c.commit(ctx, call)
 }
 
-func decompress(buffer, block []byte) ([]byte, error) {
+func decompress(block []byte) ([]byte, error) {
 	size, err := s2.DecodedLen(block)
 	if err != nil {
 		return nil, err
@@ -96,7 +92,7 @@ func decompress(buffer, block []byte) ([]byte, error) {
 	if size > commit.MaxCallBytes {
 		return nil, refusef("a call of %d bytes is over the limit of %d", size, commit.MaxCallBytes)
 	}
-	return s2.Decode(slices.Grow(buffer[:0], size), block)
+	return s2.Decode(buffers.Get(size), block)
 }
 
 func (h *Host) claimOf(call *commit.Call) (*claim, error) {

@@ -11,6 +11,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 	"golang.org/x/sync/errgroup"
 
+	"sluice/components/buffers"
 	"sluice/components/commit"
 )
 
@@ -72,11 +73,18 @@ func (p *producer) newRequest() *produceRequest {
 
 func (r *produceRequest) AppendTo(wire []byte) []byte {
 	defer r.markWritten()
-	return r.ProduceRequest.AppendTo(wire)
+	// Growing batch by batch would leave four times the request as garbage.
+	const aroundBatch = 300
+	size := 0
+	for _, b := range r.batches {
+		size += len(b.bytes) + aroundBatch
+	}
+	return r.ProduceRequest.AppendTo(slices.Grow(wire, size))
 }
 
 func (r *produceRequest) take(o *outlet, by producerID) {
 	b := o.unsent[0]
+	o.lastBatchBytes = len(b.bytes)
 	o.unsent, r.batches = slices.Delete(o.unsent, 0, 1), append(r.batches, b)
 	at := slices.IndexFunc(r.Topics, func(topic kmsg.ProduceRequestTopic) bool { return topic.Topic == o.route.name })
 	if at < 0 {
@@ -112,7 +120,7 @@ func (p *producer) produce(ctx context.Context, leader int32, req *produceReques
 		return errEmptyAnswer
 	}
 	for _, b := range req.batches {
-		batches.Put(b)
+		buffers.Put(b.bytes)
 	}
 	return nil
 }

@@ -36,12 +36,13 @@ type route struct {
 
 // outlet is one partition as one producer sees it.
 type outlet struct {
-	route         *route
-	index, leader int32
-	sequence      int32
-	inTransaction bool
-	vetted        bool // for what an earlier epoch left open
-	unsent        []*batch
+	route          *route
+	index, leader  int32
+	sequence       int32
+	inTransaction  bool
+	vetted         bool // for what an earlier epoch left open
+	unsent         []*batch
+	lastBatchBytes int
 }
 
 func newRoute(to *target) *route {
@@ -87,7 +88,7 @@ func (r *route) outletFor(record *commit.Record) *outlet {
 // add takes a record whose Size is size.
 func (o *outlet) add(record *commit.Record, size int) {
 	if last := len(o.unsent) - 1; last < 0 || len(o.unsent[last].bytes)+size > o.route.limits.bytes {
-		o.unsent = append(o.unsent, newBatch(record.Time))
+		o.unsent = append(o.unsent, newBatch(record.Time, max(size, o.lastBatchBytes)))
 	}
 	o.unsent[len(o.unsent)-1].add(record)
 }

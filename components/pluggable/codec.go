@@ -1,15 +1,14 @@
 package pluggable
 
 import (
-	"math/bits"
-	"sync"
-
 	proto "github.com/dapr/dapr/pkg/proto/components/v1"
 	"google.golang.org/grpc/encoding"
 	grpcproto "google.golang.org/grpc/encoding/proto"
 	"google.golang.org/grpc/mem"
 	"google.golang.org/protobuf/encoding/protowire"
 	protobuf "google.golang.org/protobuf/proto"
+
+	"sluice/components/buffers"
 )
 
 // publishDataField is the number of PublishRequest's data field.
@@ -31,22 +30,14 @@ func (c codec) Unmarshal(data mem.BufferSlice, into any) error {
 // pooledPublish is a request whose Data is valid until release.
 type pooledPublish struct {
 	proto.PublishRequest
-	buffer *[]byte
+	buffer []byte
 }
 
-// buffers[n] holds buffers of 1<<n bytes.
-var buffers [bits.UintSize]sync.Pool
-
-func sizeClass(size int) int { return bits.Len(uint(max(size, 1) - 1)) }
-
-func (p *pooledPublish) release() { buffers[sizeClass(len(*p.buffer))].Put(p.buffer) }
+func (p *pooledPublish) release() { buffers.Put(p.buffer) }
 
 func (p *pooledPublish) unmarshal(data mem.BufferSlice) error {
-	class := sizeClass(data.Len())
-	if p.buffer, _ = buffers[class].Get().(*[]byte); p.buffer == nil {
-		p.buffer = new(make([]byte, 1<<class))
-	}
-	wire := (*p.buffer)[:data.CopyTo(*p.buffer)]
+	p.buffer = buffers.Get(data.Len())[:data.Len()]
+	wire := p.buffer[:data.CopyTo(p.buffer)]
 	for len(wire) > 0 {
 		number, kind, size := protowire.ConsumeField(wire)
 		if size < 0 {

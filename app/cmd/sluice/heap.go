@@ -7,10 +7,14 @@ import (
 	"time"
 )
 
-// heapSlack is how far a large heap may grow between collections.
-const heapSlack = 128 << 20
+// How far the heap may grow between collections.
+const (
+	leastSlack = 32 << 20
+	mostSlack  = 128 << 20
+)
 
-// boundHeapGrowth keeps a heap that is mostly stored state from doubling, as Go would let it.
+// boundHeapGrowth replaces Go's doubling, which collects a small heap hundreds of times a second, and
+// wastes much beside a large one that is mostly stored state.
 func boundHeapGrowth() {
 	if os.Getenv("GOGC") != "" {
 		return
@@ -18,7 +22,8 @@ func boundHeapGrowth() {
 	live, percent := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}, 100
 	for range time.Tick(250 * time.Millisecond) {
 		metrics.Read(live)
-		if wanted := int(min(max(100*heapSlack/(live[0].Value.Uint64()+1), 15), 100)); wanted != percent {
+		size := max(live[0].Value.Uint64(), leastSlack/4)
+		if wanted := max(int(100*min(max(size, leastSlack), mostSlack)/size), 15); wanted != percent {
 			percent = wanted
 			debug.SetGCPercent(percent)
 		}

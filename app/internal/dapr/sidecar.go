@@ -8,7 +8,6 @@ import (
 	"regexp"
 	"slices"
 	"strconv"
-	"sync"
 	"sync/atomic"
 	"time"
 
@@ -22,6 +21,7 @@ import (
 
 	"sluice/app/internal/config"
 	"sluice/app/internal/pipeline"
+	"sluice/components/buffers"
 	"sluice/components/commit"
 )
 
@@ -166,17 +166,14 @@ func (s *Sidecar) saveCall(ctx context.Context, store, key string, packed []byte
 // A stock pubsub.kafka that replaces ours between two inventories refuses the partition number.
 var compressedCall = map[string]string{commit.MetadataKey: commit.EncodingS2, "rawPayload": "true", "partitionNumber": "none"}
 
-var blocks = sync.Pool{New: func() any { return new([]byte) }}
-
 // publishCall compresses because a byte costs more on its two hops than in S2.
 func (s *Sidecar) publishCall(ctx context.Context, to commit.Topic, packed []byte) error {
 	if err := s.checkTakesCalls(ctx, to.Component); err != nil {
 		return err
 	}
-	block := blocks.Get().(*[]byte)
-	defer blocks.Put(block)
-	*block = s2.Encode((*block)[:cap(*block)], packed)
-	err := s.client.PublishEvent(ctx, to.Component, to.Name, *block, daprclient.PublishEventWithMetadata(compressedCall))
+	block := s2.Encode(buffers.Get(s2.MaxEncodedLen(len(packed))), packed)
+	defer buffers.Put(block)
+	err := s.client.PublishEvent(ctx, to.Component, to.Name, block, daprclient.PublishEventWithMetadata(compressedCall))
 	return s.explainPublish(ctx, to, err)
 }
 

@@ -51,6 +51,9 @@ func (s *session) putAside(ctx context.Context, bad *record.Record, effects *Eff
 		what = "refusing a bad record"
 	}
 	effects.tally.BadRecords++
-	s.badRecordLog.Do(func() { s.log.Warn(what, "offset", name.Offset, "cause", cause) })
+	s.badRecords++
+	s.badRecordLog.Do(func() {
+		s.log.Warn(what, "from", name.Partition, "offset", name.Offset, "cause", cause, "soFar", s.badRecords)
+	})
 	return nil
 }

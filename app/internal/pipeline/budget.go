@@ -8,8 +8,11 @@ import (
 )
 
 const (
-	// processBytes is shared by the commits in flight of all lanes.
-	processBytes = 16 << 20
+	// processBytes is divided among the lanes, for their commits in flight.
+	processBytes = 8 << 20
+	// maxLoans of maxCommitBytes go to lanes whose share is full. With many lanes a share is so small
+	// that the broker's cost for each request would outweigh that for its records.
+	maxLoans = maxInFlight + 1
 	// maxInFlight commits of a lane keep the sidecar and the broker busy while it reads on.
 	maxInFlight    = 4
 	minCommitBytes = 32 << 10
@@ -23,8 +26,8 @@ const (
 
 // Budget shares memory and commit rate among the running lanes of a process.
 type Budget struct {
-	lanes   atomic.Int64
-	commits *rate.Limiter
+	lanes, loans atomic.Int64
+	commits      *rate.Limiter
 }
 
 // NewBudget makes the budget of a process.
@@ -43,10 +46,29 @@ func (b *Budget) commitBytes() int {
 	return min(max(b.laneBytes()/2, minCommitBytes), maxCommitBytes)
 }
 
-// windowBytes is what a lane may hold of records that a Worker has not finished.
-func (b *Budget) windowBytes() int { return 4 * b.laneBytes() }
+// lend enlarges effects if it can. Nobody waits for a loan, so a stuck lane holds up no other.
+func (b *Budget) lend(to *Effects) bool {
+	if to.room >= maxCommitBytes {
+		return false
+	}
+	if b.loans.Add(1) > maxLoans {
+		b.loans.Add(-1)
+		return false
+	}
+	to.room, to.borrowed = maxCommitBytes, true
+	return true
+}
 
-func (b *Budget) readBytes() int { return min(b.commitBytes(), maxReadBytes) }
+func (b *Budget) repay(from *Effects) {
+	if from.borrowed {
+		b.loans.Add(-1)
+	}
+}
+
+// windowBytes is what a lane may hold of records that a Worker has not finished.
+func (b *Budget) windowBytes() int { return 8 * b.laneBytes() }
+
+func (b *Budget) readBytes() int { return min(max(b.laneBytes(), minCommitBytes), maxReadBytes) }
 
 // commitTime reserves a commit and gives its time.
 func (b *Budget) commitTime(now time.Time) time.Time {

@@ -5,14 +5,17 @@ import (
 	"fmt"
 	"math"
 	"slices"
-	"sync"
 
 	"sluice/app/internal/record"
+	"sluice/components/buffers"
 	"sluice/components/commit"
 )
 
 // maxTogetherBytes leaves room for a lane's ledger in a call of 4 MiB, which is daprd's default limit.
 const maxTogetherBytes = 3 << 20
+
+// callTrailerBytes is room for the position and ETags that a store packs after the records.
+const callTrailerBytes = 2 << 10
 
 // Effects is what one commit writes, all or none.
 type Effects struct {
@@ -23,6 +26,7 @@ type Effects struct {
 	Position record.Position
 
 	room        int
+	borrowed    bool // the room is a loan from the Budget
 	tally       Tally
 	afterCommit []func()
 	putAside    func(*record.Record, *Effects) error
@@ -56,7 +60,7 @@ func (e *Effects) Publish(to *Topic, r *commit.Record) error {
 		e.Topics = append(e.Topics, to.Topic)
 	}
 	r.Topic = to.Index
-	e.Records = commit.AppendRecord(e.Records, r)
+	e.add(r)
 	return nil
 }
 
@@ -75,7 +79,19 @@ func (e *Effects) Set(key, value []byte) error {
 }
 
 func (e *Effects) set(key, value []byte) {
-	e.Records = commit.AppendRecord(e.Records, &commit.Record{Topic: commit.StateTopic, Key: key, Value: value})
+	e.add(&commit.Record{Topic: commit.StateTopic, Key: key, Value: value})
+}
+
+// add takes a small buffer first, and then one for all the room.
+func (e *Effects) add(r *commit.Record) {
+	if needed := len(e.Records) + r.Size() + callTrailerBytes; needed > cap(e.Records) {
+		size := minCommitBytes
+		if needed > size {
+			size = max(needed+needed/8, min(e.room, maxCommitBytes)+callTrailerBytes)
+		}
+		e.Records = buffers.Move(e.Records, size)
+	}
+	e.Records = commit.AppendRecord(e.Records, r)
 }
 
 // PutAside treats a record of a Worker's own making, such as a timer's, as a bad one. Its error is
@@ -104,14 +120,8 @@ func (e *Effects) Together(add func() error) error {
 // AfterCommit has the loop call do once these effects hold. After a failure it is never called.
 func (e *Effects) AfterCommit(do func()) { e.afterCommit = append(e.afterCommit, do) }
 
-var spareEffects = sync.Pool{New: func() any { return new(Effects) }}
-
 // NewEffects makes empty effects with room for about that many bytes.
-func NewEffects(room int) *Effects {
-	e := spareEffects.Get().(*Effects)
-	*e = Effects{Records: e.Records[:0], Topics: e.Topics[:0], room: room}
-	return e
-}
+func NewEffects(room int) *Effects { return &Effects{room: room} }
 
 // Topics numbers the topics of one lane, and remembers the limits that refused commits taught it.
 type Topics struct {

@@ -31,6 +31,7 @@ type lane struct {
 	topics       Topics
 	log          *slog.Logger
 	badRecordLog rate.Sometimes
+	badRecords   int // tells how many the log has left out
 	progress     progress
 
 	controls Controls

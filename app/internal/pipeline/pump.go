@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"sluice/app/internal/record"
+	"sluice/components/buffers"
 )
 
 const (
@@ -52,8 +53,7 @@ type pump struct {
 	// ending is returned once all that came before it is committed.
 	ending error
 
-	inFlight      []flight
-	inFlightBytes int
+	inFlight []flight
 	// unsealed is the position of the last commit sent, if it promised more.
 	unsealed record.Position
 	// landing and afterCommit gather the calls of the open transaction.
@@ -80,6 +80,12 @@ func newPump(s *session, in intake) *pump {
 func (p *pump) run(ctx context.Context, reading <-chan struct{}, reads <-chan read) error {
 	timer := time.NewTimer(settleTime)
 	defer timer.Stop()
+	defer func() {
+		p.budget.repay(p.pending)
+		for _, f := range p.inFlight {
+			p.budget.repay(f.effects)
+		}
+	}()
 	for {
 		p.fill(ctx)
 		unsent := len(p.pending.Position) > 0 || len(p.unsealed) > 0
@@ -143,7 +149,13 @@ func (p *pump) end(reason error) {
 }
 
 func (p *pump) hasRoom() bool {
-	return len(p.inFlight) == 0 || (len(p.inFlight) < maxInFlight && p.inFlightBytes < p.budget.laneBytes())
+	own := 0
+	for _, f := range p.inFlight {
+		if !f.effects.borrowed {
+			own += len(f.effects.Records)
+		}
+	}
+	return len(p.inFlight) < maxInFlight && (p.pending.borrowed || own < p.budget.laneBytes())
 }
 
 func (p *pump) isDue(now time.Time) bool {
@@ -158,7 +170,10 @@ func (p *pump) fill(ctx context.Context) {
 		return
 	}
 	var err error
-	if p.full, err = p.intake.fill(ctx, p.pending); err == nil && !p.full && p.ending == nil && p.isAtEnd(p.pending.Position) {
+	if p.full, err = p.intake.fill(ctx, p.pending); err == nil && p.full && p.budget.lend(p.pending) {
+		p.full, err = p.intake.fill(ctx, p.pending)
+	}
+	if err == nil && !p.full && p.ending == nil && p.isAtEnd(p.pending.Position) {
 		err = errReachedEnd
 	}
 	p.end(err)
@@ -177,7 +192,6 @@ func (p *pump) send(ctx context.Context, more bool) {
 	if more {
 		p.unsealed = effects.Position
 	}
-	p.inFlightBytes += len(effects.Records)
 	p.inFlight = append(p.inFlight, flight{effects, more, now, p.committer.Commit(ctx, effects, more)})
 	p.pending, p.full, p.reserved = NewEffects(p.budget.commitBytes()), false, false
 }
@@ -186,9 +200,9 @@ func (p *pump) send(ctx context.Context, more bool) {
 func (p *pump) land() {
 	landed, now := p.inFlight[0], time.Now()
 	effects := landed.effects
-	defer spareEffects.Put(effects)
+	buffers.Put(effects.Records)
+	p.budget.repay(effects)
 	p.inFlight = slices.Delete(p.inFlight, 0, 1)
-	p.inFlightBytes -= len(effects.Records)
 	p.notBefore = now.Add(max(cmp.Or(p.pipeline.CommitPeriod, commitGap), p.intake.pace()))
 	p.landing.add(effects.tally)
 	for _, topic := range effects.Topics {

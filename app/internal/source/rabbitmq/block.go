@@ -1,42 +1,29 @@
 package rabbitmq
 
 import (
-	"math/bits"
-	"sync"
 	"sync/atomic"
+
+	"sluice/components/buffers"
 )
 
-// Pooled blocks come in the powers of two from 64 KiB to 16 MiB. Larger ones are made to measure.
-const (
-	smallestBlockBits = 16
-	blockSizes        = 9
-)
-
-var blockPools [blockSizes]sync.Pool
+const smallestBlock = 64 << 10
 
 // block is memory that records point into. It is counted, because one chunk may feed several
 // batches and one batch may span several blocks. Bytes once handed out are never written again.
 type block struct {
 	bytes []byte
 	users atomic.Int32
-	pool  *sync.Pool // nil if made to measure
 }
 
 func newBlock(size int) *block {
-	var b *block
-	if class := max(0, bits.Len(uint(max(size, 1)-1))-smallestBlockBits); class >= blockSizes {
-		b = &block{bytes: make([]byte, 0, size)}
-	} else if b, _ = blockPools[class].Get().(*block); b == nil {
-		b = &block{bytes: make([]byte, 0, 1<<(class+smallestBlockBits)), pool: &blockPools[class]}
-	}
+	b := &block{bytes: buffers.Get(max(size, smallestBlock))}
 	b.users.Store(1)
 	return b
 }
 
 func (b *block) release() {
-	if b.users.Add(-1) == 0 && b.pool != nil {
-		b.bytes = b.bytes[:0]
-		b.pool.Put(b)
+	if b.users.Add(-1) == 0 {
+		buffers.Put(b.bytes)
 	}
 }
 
