@@ -7,7 +7,6 @@ import (
 	"sync"
 
 	"github.com/twmb/franz-go/pkg/kbin"
-	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"sluice/components/buffers"
@@ -31,6 +30,10 @@ type batch struct {
 	bytes            []byte
 	count            int32
 	firstAt, largest int64 // timestamps
+
+	// These are set when a request takes it.
+	to                  *target
+	partition, sequence int32
 }
 
 func newBatch(millis int64, expectedBytes int) *batch {
@@ -64,14 +67,14 @@ func sizedLen(b []byte) int { return kbin.VarintLen(int32(len(b))) + len(b) }
 
 var compressed = sync.Pool{New: func() any { return new(bytes.Buffer) }}
 
-// seal fills in the header. compressor may be nil.
-func (b *batch) seal(by producerID, sequence int32, compressor kgo.Compressor) []byte {
+// seal compresses, and fills in the header.
+func (b *batch) seal(by producerID) []byte {
 	header := kmsg.RecordBatch{
 		PartitionLeaderEpoch: -1, Magic: batchMagic, Attributes: transactionalBit,
 		LastOffsetDelta: b.count - 1, NumRecords: b.count, FirstTimestamp: b.firstAt, MaxTimestamp: b.largest,
-		ProducerID: by.id, ProducerEpoch: by.epoch, FirstSequence: sequence,
+		ProducerID: by.id, ProducerEpoch: by.epoch, FirstSequence: b.sequence,
 	}
-	if compressor != nil {
+	if compressor := b.to.compressor; compressor != nil {
 		scratch := compressed.Get().(*bytes.Buffer)
 		defer compressed.Put(scratch)
 		scratch.Reset()

@@ -38,13 +38,14 @@ func (p *producer) send(ctx context.Context, check acknowledged) (wait func() er
 			if byLeader[o.leader] == nil {
 				byLeader[o.leader] = p.newRequest()
 			}
-			byLeader[o.leader].take(o, p.id)
+			byLeader[o.leader].take(o)
 		}
 		p.loaded = slices.DeleteFunc(p.loaded, func(o *outlet) bool { return len(o.unsent) == 0 })
 		for leader, req := range byLeader {
 			previous := p.written[leader]
 			p.written[leader] = req.written
 			requests.Go(func() error {
+				req.seal(p.id) // here, so that requests are compressed side by side
 				if previous != nil {
 					<-previous
 				}
@@ -82,17 +83,22 @@ func (r *produceRequest) AppendTo(wire []byte) []byte {
 	return r.ProduceRequest.AppendTo(slices.Grow(wire, size))
 }
 
-func (r *produceRequest) take(o *outlet, by producerID) {
+func (r *produceRequest) take(o *outlet) {
 	b := o.unsent[0]
 	o.lastBatchBytes = len(b.bytes)
 	o.unsent, r.batches = slices.Delete(o.unsent, 0, 1), append(r.batches, b)
-	at := slices.IndexFunc(r.Topics, func(topic kmsg.ProduceRequestTopic) bool { return topic.Topic == o.route.name })
-	if at < 0 {
-		at, r.Topics = len(r.Topics), append(r.Topics, kmsg.ProduceRequestTopic{Topic: o.route.name})
-	}
-	r.Topics[at].Partitions = append(r.Topics[at].Partitions,
-		kmsg.ProduceRequestTopicPartition{Partition: o.index, Records: b.seal(by, o.sequence, o.route.compressor)})
+	b.to, b.partition, b.sequence = o.route.target, o.index, o.sequence
 	o.sequence = (o.sequence + b.count) & math.MaxInt32 // as Kafka wraps it
+}
+
+func (r *produceRequest) seal(by producerID) {
+	for _, b := range r.batches {
+		at := slices.IndexFunc(r.Topics, func(topic kmsg.ProduceRequestTopic) bool { return topic.Topic == b.to.name })
+		if at < 0 {
+			at, r.Topics = len(r.Topics), append(r.Topics, kmsg.ProduceRequestTopic{Topic: b.to.name})
+		}
+		r.Topics[at].Partitions = append(r.Topics[at].Partitions, kmsg.ProduceRequestTopicPartition{Partition: b.partition, Records: b.seal(by)})
+	}
 }
 
 func (p *producer) produce(ctx context.Context, leader int32, req *produceRequest, check acknowledged) error {
