@@ -41,7 +41,12 @@ type Options struct {
 }
 
 // Steps are a Pipeline's transforms, ready to run. Its lanes share them.
-type Steps []step
+type Steps []labelled
+
+type labelled struct {
+	label string
+	run   step
+}
 
 // step changes the subject. Its errors are the record's fault, unless they are of type outage.
 type step func(*subject) error
@@ -61,13 +66,7 @@ func Compile(settings []config.Transform) (Steps, error) {
 		if err != nil {
 			return nil, fmt.Errorf("%s: %w", label, err)
 		}
-		steps[i] = func(s *subject) error {
-			err := run(s)
-			if err == nil || errors.Is(err, errDiscard) {
-				return err
-			}
-			return fmt.Errorf("%s: %w", label, err)
-		}
+		steps[i] = labelled{label, run}
 	}
 	return steps, nil
 }
@@ -122,8 +121,10 @@ func (c *Chain) transform(r *record.Record) error {
 	c.scratch.Reset()
 	s.begin(r)
 	for _, step := range c.steps {
-		if err := step(s); err != nil {
+		if err := step.run(s); errors.Is(err, errDiscard) {
 			return err
+		} else if err != nil {
+			return fmt.Errorf("%s: %w", step.label, err)
 		}
 	}
 	topic, err := s.topic()

@@ -53,9 +53,10 @@ func appendKeyParts(to []byte, v *record.Value, delimiter string) []byte {
 // rename lets a renamed field replace one that has its new name.
 func rename(names map[string]string) edit {
 	olds := slices.Sorted(maps.Keys(names))
-	news := make([]string, len(olds))
+	news, movesAway := make([]string, len(olds)), make([]bool, len(olds))
 	for i, old := range olds {
 		news[i] = names[old]
+		_, movesAway[i] = names[news[i]]
 	}
 	spelled := toBytes(news)
 	return func(_ *subject, v *record.Value) error {
@@ -63,7 +64,7 @@ func rename(names map[string]string) edit {
 			return err
 		}
 		for i, old := range olds {
-			if _, movesAway := names[news[i]]; v.Field(news[i]) != nil && !movesAway && v.Field(old) != nil {
+			if !movesAway[i] && v.Field(news[i]) != nil && v.Field(old) != nil {
 				retain(v, news[i:i+1], false)
 			}
 		}

@@ -21,7 +21,8 @@ func isStruct(v *record.Value) bool {
 
 func indexOf(names []string, name []byte) int {
 	for i := range names {
-		if names[i] == string(name) {
+		// Most names of one length differ in their first byte, which takes no call to see.
+		if n := names[i]; len(n) == len(name) && (n == "" || n[0] == name[0]) && n == string(name) {
 			return i
 		}
 	}

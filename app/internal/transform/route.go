@@ -107,7 +107,11 @@ func (s *subject) routeTo(name []byte) {
 // the broker's refusal would look like an outage.
 func (s *subject) topic() (string, error) {
 	origin, name := s.record.Origin, s.record.Origin.Name
+	if origin == s.lastOrigin {
+		return s.lastTopic, nil
+	}
 	if topic, known := s.topics[origin]; known {
+		s.lastOrigin, s.lastTopic = origin, topic
 		return topic, nil
 	}
 	topic := strings.ReplaceAll(s.options.Topic, "$source", name)

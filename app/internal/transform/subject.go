@@ -33,6 +33,8 @@ type subject struct {
 	origins     cache[renaming, *record.Origin]
 	matches     cache[matching, []byte]
 	topics      cache[*record.Origin, string]
+	lastOrigin  *record.Origin
+	lastTopic   string
 }
 
 // part is a key or a value, which is decoded when first asked for.

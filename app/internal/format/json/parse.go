@@ -142,8 +142,10 @@ func (d *Decoder) container(i, depth int) int {
 		}
 		d.open = append(d.open, record.Member{})
 		if kind == record.Object {
-			var name []byte
-			if name, i = d.name(i); i == failed {
+			name := plainName(text, i)
+			if name != nil {
+				i += len(name) + len(`"":`)
+			} else if name, i = d.name(i); i == failed {
 				return failed
 			}
 			d.open[len(d.open)-1].Name = name
@@ -165,10 +167,23 @@ func (d *Decoder) container(i, depth int) int {
 	if mayRepeat {
 		members = Distinct(members)
 	}
-	v := &d.open[first-1].Value
-	v.Kind, v.Members = kind, append(d.memory.Members(len(members)), members...)
+	v, room := &d.open[first-1].Value, len(members)
+	if depth == 1 {
+		room++ // so that a transform can add a field without moving the rest
+	}
+	v.Kind, v.Members = kind, append(d.memory.Members(room), members...)
 	d.open = d.open[:first]
 	return i + 1
+}
+
+// plainName gives the name at i if it has no escape and no space around it, as nearly all do.
+func plainName(text []byte, i int) []byte {
+	if i < len(text) && text[i] == '"' {
+		if end, plain := jsontext.ScanString(text, i+1); plain && end < len(text) && text[end] == ':' {
+			return text[i+1 : end-1 : end-1]
+		}
+	}
+	return nil
 }
 
 // name reads a member's name and its colon.

@@ -46,8 +46,16 @@ func Append(to []byte, v *record.Value) []byte {
 			if i > 0 {
 				to = append(to, ',')
 			}
-			to = append(jsontext.AppendQuoted(to, v.Members[i].Name), ':')
-			to = Append(to, &v.Members[i].Value)
+			m := &v.Members[i]
+			// A call costs as much as printing one of these.
+			switch to = append(jsontext.AppendQuoted(to, m.Name), ':'); m.Kind {
+			case record.String:
+				to = jsontext.AppendQuoted(to, m.Text)
+			case record.Number:
+				to = append(to, m.Text...)
+			default:
+				to = Append(to, &m.Value)
+			}
 		}
 		return append(to, '}')
 	case record.Array:
