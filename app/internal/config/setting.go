@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 	"time"
 )
 
@@ -37,7 +38,14 @@ type validator interface{ validate(section) }
 // worded is a struct that remembers its form: the enum word that replaced its map, or the key of a oneOf map.
 type worded interface{ setWord(string) }
 
+// settingsByType spares each Pipeline the reading of tags, which is most of the work of decoding one.
+var settingsByType sync.Map
+
+// settingsOf gives a slice that is shared, and must not be changed.
 func settingsOf(t reflect.Type) []setting {
+	if known, ok := settingsByType.Load(t); ok {
+		return known.([]setting)
+	}
 	var settings []setting
 	for _, field := range reflect.VisibleFields(t) {
 		tag := field.Tag
@@ -55,6 +63,7 @@ func settingsOf(t reflect.Type) []setting {
 		s.min, s.max, _ = strings.Cut(tag.Get("range"), "..")
 		settings = append(settings, s)
 	}
+	settingsByType.Store(t, settings)
 	return settings
 }
 

@@ -17,7 +17,7 @@ var (
 )
 
 func transformOperations() []setting {
-	return slices.DeleteFunc(settingsOf(reflect.TypeFor[Transform]()), func(s setting) bool {
+	return slices.DeleteFunc(slices.Clone(settingsOf(reflect.TypeFor[Transform]())), func(s setting) bool {
 		return slices.Contains(transformModifiers, s.key)
 	})
 }
