@@ -10,6 +10,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
+	"golang.org/x/sync/errgroup"
 
 	"sluice/components/kafkaconf"
 )
@@ -94,25 +95,36 @@ func (t *stateTopic) checkConfig(ctx context.Context) error {
 func (t *stateTopic) layout() string { return strconv.Itoa(len(t.partitions)) }
 
 func (t *stateTopic) writeLayout(ctx context.Context) error {
-	var unmarked []*partition
+	unmarked := make([]bool, len(t.partitions))
 	// Nothing is written until all of the topic has proved to be ours.
-	for _, p := range t.partitions {
+	if err := t.eachPartition(func(p *partition) error {
 		table, err := p.read(ctx, "", (*partition).endOffset)
 		if err != nil {
 			return err
 		}
-		if table.etag(layoutKey) == absent && !table.holdsState() {
-			unmarked = append(unmarked, p)
-		} else if err := t.checkLayout(table); err != nil {
-			return err
+		if unmarked[p.index] = table.etag(layoutKey) == absent && !table.holdsState(); unmarked[p.index] {
+			return nil
 		}
+		return t.checkLayout(table)
+	}); err != nil {
+		return err
 	}
-	for _, p := range unmarked {
-		if _, err := writeOwnKey(ctx, t.client, t.name, p.index, layoutKey, t.layout()); err != nil {
-			return err
+	return t.eachPartition(func(p *partition) (err error) {
+		if unmarked[p.index] {
+			_, err = writeOwnKey(ctx, t.client, t.name, p.index, layoutKey, t.layout())
 		}
+		return err
+	})
+}
+
+// eachPartition overlaps the round trips, of which a first start has three for each partition.
+func (t *stateTopic) eachPartition(do func(*partition) error) error {
+	var group errgroup.Group
+	group.SetLimit(16)
+	for _, p := range t.partitions {
+		group.Go(func() error { return do(p) })
 	}
-	return nil
+	return group.Wait()
 }
 
 func (t *stateTopic) checkLayout(table *table) error {
