@@ -4,7 +4,7 @@ info:
   version: "1"
   description: |
     Operates a running sluice, through any of its replicas. An offset is always the next one to read.
-    Names travel in the query or the body, so they may hold any character.
+    Names travel in the query or the body, so they may hold any character. An unknown parameter or field is refused.
     A token is needed if one is configured, or if sluice listens beyond loopback.
 security: [{bearer: []}, {basic: []}, {}]
 paths:
