@@ -36,10 +36,12 @@ func (s *scope) run() {
 		case <-s.all.ctx.Done():
 			return
 		case <-s.wake:
-			for _, w := range s.all.dequeue(s) {
-				s.serve(w)
+			if s.serveQueue(); s.isAwaited() {
+				// Beginning waits for the last transaction's markers. Writes that come meanwhile need not wait for the next.
+				s.writer.join()
+				s.serveQueue()
 			}
-			if s.writer != nil && s.writer.awaited() {
+			if s.isAwaited() {
 				s.commit()
 			}
 		case <-timer.C:
@@ -59,12 +61,20 @@ func (s *scope) run() {
 
 func (s *scope) inTransaction() bool { return s.writer != nil && s.writer.open }
 
+func (s *scope) isAwaited() bool { return s.writer != nil && s.writer.awaited() }
+
+func (s *scope) serveQueue() {
+	for _, w := range s.all.dequeue(s) {
+		s.serve(w)
+	}
+}
+
 func (s *scope) serve(w *write) {
 	if w.ctx.Err() != nil {
 		return
 	}
 	// A caller that waits for its commit does not wait for the bulk that follows it.
-	if w.more && s.writer != nil && s.writer.awaited() {
+	if w.more && s.isAwaited() {
 		s.commit()
 	}
 	if w.mend && !s.all.log.isStuck(s.name) {

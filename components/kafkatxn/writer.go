@@ -177,14 +177,18 @@ func (w *writer) addChange(claimed change, r *commit.Record) error {
 	return nil
 }
 
-// send calls done when the brokers have answered for all that was unsent.
-func (w *writer) send(done func()) {
-	wait := func() error { return nil }
+// join adds the partitions of all that is unsent to the transaction.
+func (w *writer) join() {
 	// The state's partition joins at once, which saves a request at the commit.
 	if w.failure() == nil {
 		w.failOn(w.producer.join(w.ctx, append(slices.Clip(w.producer.loaded), w.state.outlets[w.table.partition])))
 	}
-	if w.failure() == nil {
+}
+
+// send calls done when the brokers have answered for all that was unsent.
+func (w *writer) send(done func()) {
+	wait := func() error { return nil }
+	if w.join(); w.failure() == nil {
 		wait = w.producer.send(w.ctx, w.checkOffset)
 	}
 	w.sending.Go(func() {
