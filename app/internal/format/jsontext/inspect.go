@@ -179,12 +179,9 @@ func stringEnd(text []byte, i int) int {
 		case c < ' ':
 			return invalid
 		default:
-			for i < len(text) && text[i] >= utf8.RuneSelf {
-				_, size := utf8.DecodeRune(text[i:])
-				if size == 1 {
-					return invalid
-				}
-				i += size
+			start := i
+			if i = escapeAt(text, i); !utf8.Valid(text[start:i]) {
+				return invalid
 			}
 		}
 	}

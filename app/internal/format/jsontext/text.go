@@ -2,8 +2,10 @@ package jsontext
 
 import (
 	"bytes"
+	"encoding/binary"
 	"encoding/hex"
 	"iter"
+	"math/bits"
 	"strings"
 	"unicode/utf16"
 	"unicode/utf8"
@@ -18,22 +20,39 @@ const (
 // AppendQuoted appends text, which must be valid UTF-8, as a JSON string.
 func AppendQuoted(out, text []byte) []byte {
 	out = append(out, '"')
-	for i := plainEnd(text, 0); i < len(text); i = plainEnd(text, i) {
+	for i := escapeAt(text, 0); i < len(text); i = escapeAt(text, 0) {
 		c := text[i]
-		if c >= utf8.RuneSelf {
-			i++
-			continue
-		}
 		out = append(out, text[:i]...)
 		if known := strings.IndexByte(escapedBytes, c); known >= 0 {
 			out = append(out, '\\', escapeLetters[known])
 		} else {
 			out = append(out, '\\', 'u', '0', '0', hexDigits[c>>4], hexDigits[c&15])
 		}
-		text, i = text[i+1:], 0
+		text = text[i+1:]
 	}
 	return append(append(out, text...), '"')
 }
+
+// escapeAt finds the first byte from i on that a JSON string cannot hold as it is.
+func escapeAt(text []byte, i int) int {
+	for ; i+8 <= len(text); i += 8 {
+		word := binary.LittleEndian.Uint64(text[i : i+8])
+		if mask := special(word) &^ word; mask != 0 {
+			return i + bits.TrailingZeros64(mask)/8
+		}
+	}
+	for uint(i) < uint(len(text)) && !needsEscape[text[i]] {
+		i++
+	}
+	return i
+}
+
+var needsEscape = func() (table [256]bool) {
+	for c := range table {
+		table[c] = c < ' ' || c == '"' || c == '\\'
+	}
+	return table
+}()
 
 // AppendUnquoted appends the content of a valid JSON string. It fails on half a surrogate pair,
 // which UTF-8 cannot hold.
