@@ -2,7 +2,6 @@ package main
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"time"
 
@@ -59,22 +58,6 @@ func (a *arena) close() {
 func (a *arena) newName() string {
 	a.names++
 	return fmt.Sprint("bench-", a.names)
-}
-
-// run has a contender move a stream into a new topic while measure watches.
-func (a *arena) run(ctx context.Context, c contender, stream string, measure func(job, *topic) error) error {
-	t, err := createTopic(ctx, a.Kafka.Brokers(), a.newName())
-	if err != nil {
-		return err
-	}
-	j, err := c.start(ctx, stream, t.name)
-	if err != nil {
-		return err
-	}
-	if err = measure(j, t); err != nil {
-		err = j.explain(err)
-	}
-	return errors.Join(err, j.stop(ctx), t.remove(ctx))
 }
 
 func pause(ctx context.Context, d time.Duration) error {

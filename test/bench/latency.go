@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"sync"
@@ -62,51 +63,66 @@ func (l latency) String() string {
 
 func millis(d time.Duration) float64 { return d.Seconds() * 1e3 }
 
-func (a *arena) measureLatency(ctx context.Context, c contender) (latency, error) {
-	const orders = warmUpOrders + sampledOrders
+func (a *arena) measureLatency(ctx context.Context, c contender) (_ latency, err error) {
 	stream := a.newName()
 	p, err := newPublisher(a.RabbitMQ.StreamAddr(), stream)
 	if err != nil {
 		return latency{}, err
 	}
 	defer p.env.Close()
-	sent, arrived := make([]time.Time, orders), make([]time.Time, orders)
-	err = a.run(ctx, c, stream, func(_ job, t *topic) error {
-		group, ctx := errgroup.WithContext(ctx)
-		flowing := make(chan struct{})
-		markFlowing := sync.OnceFunc(func() { close(flowing) })
-		group.Go(func() error {
-			defer markFlowing()
-			return t.read(ctx, orders, func(n int, at time.Time) {
-				arrived[n] = at
-				markFlowing()
-			})
-		})
-		group.Go(func() error {
-			// The first order goes ahead, so that the contender's start builds no backlog.
-			if err := p.send(ctx, 0, 1); err != nil {
-				return err
-			}
-			<-flowing
-			start := time.Now()
-			for n := 1; n < orders; n++ {
-				time.Sleep(time.Until(start.Add(time.Duration(n) * sendInterval)))
-				sent[n] = time.Now()
-				if err := p.send(ctx, n, n+1); err != nil {
-					return err
-				}
-			}
-			return nil
-		})
-		return group.Wait()
-	})
+	t, err := createTopic(ctx, a.Kafka.Brokers(), a.newName())
 	if err != nil {
 		return latency{}, err
 	}
-	var delays []time.Duration
-	for n := warmUpOrders; n < orders; n++ {
+	defer func() { err = errors.Join(err, t.remove(ctx)) }()
+	j, err := c.start(ctx, stream, t.name)
+	if err != nil {
+		return latency{}, err
+	}
+	delays, err := sendPaced(ctx, p, t)
+	if err != nil {
+		err = j.explain(err)
+	}
+	if err = errors.Join(err, j.stop(ctx)); err != nil {
+		return latency{}, err
+	}
+	delays = slices.Sorted(slices.Values(delays[warmUpOrders:]))
+	return latency{p50: delays[len(delays)/2], p99: delays[len(delays)*99/100]}, nil
+}
+
+// sendPaced gives the time that each order took to reach the topic.
+func sendPaced(ctx context.Context, p *publisher, t *topic) (delays []time.Duration, _ error) {
+	const count = warmUpOrders + sampledOrders
+	sent, arrived := make([]time.Time, count), make([]time.Time, count)
+	group, ctx := errgroup.WithContext(ctx)
+	flowing := make(chan struct{})
+	markFlowing := sync.OnceFunc(func() { close(flowing) })
+	group.Go(func() error {
+		defer markFlowing()
+		return t.audit(ctx, plainOrders(count), func(n int, at time.Time) {
+			arrived[n] = at
+			markFlowing()
+		})
+	})
+	group.Go(func() error {
+		// The first order goes ahead, so that the contender's start builds no backlog.
+		if err := p.send(ctx, 0, 1); err != nil {
+			return err
+		}
+		<-flowing
+		start := time.Now()
+		for n := 1; n < count; n++ {
+			time.Sleep(time.Until(start.Add(time.Duration(n) * sendInterval)))
+			sent[n] = time.Now()
+			if err := p.send(ctx, n, n+1); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+	err := group.Wait()
+	for n := range count {
 		delays = append(delays, arrived[n].Sub(sent[n]))
 	}
-	slices.Sort(delays)
-	return latency{p50: delays[len(delays)/2], p99: delays[len(delays)*99/100]}, nil
+	return delays, err
 }

@@ -3,16 +3,13 @@ package main
 import (
 	"context"
 	"crypto/tls"
-	"crypto/x509"
-	"encoding/pem"
 	"fmt"
 	"net"
-	"net/http"
-	"net/http/httptest"
 	"os"
 	"path/filepath"
 	"time"
 
+	"sluice/test/certs"
 	"sluice/test/stack"
 )
 
@@ -33,26 +30,19 @@ type link struct {
 	authority       string      // as PEM
 }
 
-// addTLS gives each broker a listener with the certificate that Go has for loopback tests.
+// addTLS gives each broker a listener.
 func addTLS(dir string, kafka *stack.KafkaOptions, rabbitMQ *stack.RabbitMQOptions) (link, error) {
-	server := httptest.NewTLSServer(nil)
-	defer server.Close()
-	key, err := x509.MarshalPKCS8PrivateKey(server.TLS.Certificates[0].PrivateKey)
-	if err != nil {
-		return link{}, err
-	}
+	authority := certs.New(certs.Options{Name: "authority"})
+	broker := certs.New(certs.Options{Name: "broker", Issuer: authority})
 	kafka.TLSPort = stack.FreePort()
-	l := link{
-		kafka: fmt.Sprint("127.0.0.1:", kafka.TLSPort), rabbitMQ: stack.FreeAddr(), tls: server.Client().Transport.(*http.Transport).TLSClientConfig,
-		authority: string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw})),
-	}
+	l := link{kafka: fmt.Sprint("127.0.0.1:", kafka.TLSPort), rabbitMQ: stack.FreeAddr(), tls: authority.Trust(), authority: authority.CertPEM()}
 	file := filepath.Join(dir, "broker.pem")
 	kafka.Properties["ssl.keystore.type"], kafka.Properties["ssl.keystore.location"] = "PEM", file
 	rabbitMQ.Config = map[string]string{
 		"stream.listeners.ssl.1": l.rabbitMQ, "stream.advertised_tls_host": "127.0.0.1",
 		"ssl_options.certfile": file, "ssl_options.keyfile": file, "ssl_options.verify": "verify_none",
 	}
-	return l, os.WriteFile(file, append(pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: key}), l.authority...), 0o600)
+	return l, os.WriteFile(file, []byte(broker.KeyPEM()+broker.CertPEM()), 0o600)
 }
 
 func (l link) dialRabbitMQ(ctx context.Context) (net.Conn, error) {

@@ -91,11 +91,6 @@ func (p *publisher) reserve(ctx context.Context, count int) error {
 	return nil
 }
 
-// fill makes a stream of the first orders.
-func fill(ctx context.Context, address, name string, orders int) error {
-	return fillStream(ctx, address, name, plainOrders(orders), 0)
-}
-
 // fillAll makes a workload's streams, and gives the name of the first.
 func (a *arena) fillAll(ctx context.Context, w workload) (first string, err error) {
 	first = a.newName()

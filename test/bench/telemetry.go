@@ -38,7 +38,7 @@ func compareTelemetry(ctx context.Context, a *arena, o options) ([]row, error) {
 		"telemetry on":  telemetryBridge{arena: a, spans: int64((records + telemetrySampling - 1) / telemetrySampling)},
 	}
 	run := func(name string) (throughput, error) {
-		return a.measureThroughput(ctx, contenders[name], stream, records, 0)
+		return a.measure(ctx, contenders[name], stream, plainOrders(records), nil)
 	}
 	// The difference is smaller than that between two runs, so it takes more of them.
 	o.contenders, o.rounds = []string{"telemetry off", "telemetry on"}, 2*o.rounds-1

@@ -37,20 +37,6 @@ func (t throughput) micros(cpu time.Duration) float64 {
 	return cpu.Seconds() * 1e6 / float64(t.records)
 }
 
-// measureThroughput moves a whole stream of orders, again and again until the least time has been measured.
-func (a *arena) measureThroughput(ctx context.Context, c contender, stream string, records int, least time.Duration) (total throughput, err error) {
-	for total.records == 0 || total.elapsed < least {
-		one, err := a.measure(ctx, c, stream, plainOrders(records), nil)
-		if err != nil {
-			return total, err
-		}
-		total.records, total.elapsed = total.records+one.records, total.elapsed+one.elapsed
-		total.cpu.add(cpuTimes{}, one.cpu)
-		total.peakMemory = max(total.peakMemory, one.peakMemory)
-	}
-	return total, nil
-}
-
 // measure moves a workload once and audits the topic. inspect, unless nil, sees the topic before it is deleted.
 func (a *arena) measure(ctx context.Context, c contender, stream string, w workload, inspect func(*topic) error) (result throughput, err error) {
 	if err := touchRAMDisk(w.topicBytes()); err != nil {

@@ -84,11 +84,6 @@ func (t *topic) size(ctx context.Context, level isolation) (total int64, err err
 	return total, nil
 }
 
-// read is audit for plain orders.
-func (t *topic) read(ctx context.Context, orders int, arrived func(n int, at time.Time)) error {
-	return t.audit(ctx, plainOrders(orders), arrived)
-}
-
 // audit reads the topic as a read-committed consumer, until it has had all records and reached the end.
 // It calls arrived for each record, with the time of its fetch.
 func (t *topic) audit(ctx context.Context, w workload, arrived func(n int, at time.Time)) error {

@@ -53,7 +53,7 @@ func (p *part) begin(data []byte) {
 func (s *subject) begin(r *record.Record) {
 	s.record, s.ownHeaders = r, -1
 	if r.Value == nil {
-		s.tombstone.reset()
+		s.reset()
 	}
 	s.key.begin(r.Key)
 	s.value.begin(r.Value)
