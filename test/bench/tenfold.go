@@ -16,7 +16,7 @@ const (
 	ordersOfPipeline  = 2000
 	manyPartitions    = 1000
 	ordersOfPartition = 500
-	manySagas         = 200_000
+	manySagas         = 100_000
 )
 
 func compareTenfold(ctx context.Context, s *site, o options) (rows []row, _ error) {
