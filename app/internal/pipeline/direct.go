@@ -8,12 +8,15 @@ import (
 	"sluice/app/internal/record"
 )
 
+const maxBacklogGap = 50 * time.Millisecond
+
 // direct is the intake of a Sink: one batch at a time, in order.
 type direct struct {
 	*session
-	sink  Sink
-	batch record.Batch
-	taken int // how many of its records are in effects
+	sink   Sink
+	batch  record.Batch
+	taken  int   // how many of its records are in effects
+	newest int64 // the Time of the last of them
 }
 
 func (d *direct) wake() <-chan struct{} { return nil }
@@ -21,8 +24,16 @@ func (d *direct) wantsBatch() bool      { return d.batch == nil }
 func (d *direct) accept(next read)      { d.batch, d.taken = next.batch, 0 }
 func (d *direct) seal(*Effects)         {}
 func (d *direct) settled(error) bool    { return true }
-func (d *direct) pace() time.Duration   { return 0 }
 func (d *direct) waitsOn() Wait         { return OnSource }
+
+// pace spares the broker while a backlog is read too slowly to fill commits, as one of tiny chunks is.
+// It adds a hundredth to the age of records that are late already, unless their senders wait.
+func (d *direct) pace() time.Duration {
+	if d.refuser != nil || d.newest <= 0 {
+		return 0
+	}
+	return min(time.Since(time.UnixMilli(d.newest))/100, maxBacklogGap)
+}
 
 func (d *direct) fill(ctx context.Context, effects *Effects) (full bool, err error) {
 	if d.batch == nil {
@@ -38,6 +49,9 @@ func (d *direct) fill(ctx context.Context, effects *Effects) (full bool, err err
 	}
 	if d.taken > before || err == nil {
 		effects.Position = d.batch.PositionAfter(d.taken)
+	}
+	if d.taken > 0 {
+		d.newest = records[d.taken-1].Time
 	}
 	if errors.Is(err, ErrFull) {
 		return true, nil
