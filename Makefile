@@ -91,7 +91,8 @@ bench: build
 
 chaos:
 	$(STACK) install
-	$(STACK) with -- go test -count=1 -tags long -p 1 -timeout 120m -v ./test/chaos ./components/kafkatxn ./app/internal/source/rabbitmq
+	$(STACK) with -- go test -count=1 -tags long -parallel 16 -timeout 120m -v ./test/chaos $(ARGS)
+	$(STACK) with -- go test -count=1 -tags long -p 1 -timeout 30m -v ./components/kafkatxn ./app/internal/source/rabbitmq
 	$(STACK) with -- go test -count=1 -tags long -v -run BetweenTwoClusters ./test/e2e
 
 # go test fuzzes one target at a time.

@@ -80,10 +80,10 @@ func TestGoalsAreJudgedOnMediansAndTheHighestPeak(t *testing.T) {
 
 func TestSavingReplacesOnlyThePartsThatRan(t *testing.T) {
 	old, fresh := table{}, table{}
-	old.add("latency", row{job: "old latency"})
-	old.add("stock", row{job: "old stock", goal: "$1"})
-	fresh.add("latency", row{job: "new latency", goal: "1x", met: true})
+	old.add("latency", 3, row{job: "old latency"})
+	old.add("stock", 3, row{job: "old stock", goal: "$1"})
+	fresh.add("latency", 3, row{job: "new latency", goal: "1x", met: true})
 	page := fresh.merged(old.merged("before\n<!-- table -->\n<!-- end -->\nafter\n<!-- sizing -->\n<!-- end -->"))
-	assert.Contains(t, page, "---|\n| latency | new latency |  |  |  |  |  |  | 1x | yes |\n| stock | old stock |  |  |  |  |  |  | $1 | **no** |\n<!-- end -->\nafter")
+	assert.Contains(t, page, "---|\n| latency | new latency |  |  |  |  |  |  | 1x | yes | 3 |\n| stock | old stock |  |  |  |  |  |  | $1 | **no** | 3 |\n<!-- end -->\nafter")
 	assert.True(t, strings.HasPrefix(page, "before\n"))
 }

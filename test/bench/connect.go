@@ -17,7 +17,7 @@ import (
 	"sluice/test/stack"
 )
 
-const warmUpRecords = 1_000_000
+const warmUpRecords = 2_000_000
 
 // handTuned gives Connect the best settings that were found for a workload.
 func (a *arena) handTuned(w workload) map[string]string {

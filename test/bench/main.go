@@ -84,7 +84,7 @@ func (a *arena) runJobs(ctx context.Context, o options) (failures error) {
 		began := time.Now()
 		rows, err := jobs[part](ctx, a, o)
 		for _, r := range rows {
-			results.add(part, r)
+			results.add(part, o.rounds, r)
 		}
 		log.Printf("%s took %s\n%s", part, time.Since(began).Round(time.Second), strings.Join(results[part], ""))
 		if err == nil && o.docs != "" {

@@ -13,7 +13,7 @@ import (
 // table is the rows of each part, as lines of Markdown.
 type table map[string][]string
 
-const tableHead = "| Part | Job | sluice | CPU µs | Peak MB | Beside | Its figure | Result | Goal | Met |\n|---|---|---|---|---|---|---|---|---|---|\n"
+const tableHead = "| Part | Job | sluice | CPU µs | Peak MB | Beside | Its figure | Result | Goal | Met | Rounds |\n|---|---|---|---|---|---|---|---|---|---|---|\n"
 
 // bridgeParts come first, in this order, and the others by name.
 var bridgeParts = []string{headlinePart, "latency", "bodies", "streams", "outputs", "links", "stock", "growth", "telemetry"}
@@ -23,7 +23,7 @@ func inOrder(parts []string) []string {
 	return append(first, slices.DeleteFunc(slices.Sorted(slices.Values(parts)), func(part string) bool { return slices.Contains(first, part) })...)
 }
 
-func (t table) add(part string, r row) {
+func (t table) add(part string, rounds int, r row) {
 	var micros, megabytes, met string
 	if r.micros >= 100 {
 		micros = fmt.Sprintf("%.0f", r.micros)
@@ -36,7 +36,7 @@ func (t table) add(part string, r row) {
 	if r.goal != "" {
 		met = map[bool]string{true: "yes", false: "**no**"}[r.met]
 	}
-	t[part] = append(t[part], "| "+strings.Join([]string{part, r.job, r.ours, micros, megabytes, r.beside, r.theirs, r.result, r.goal, met}, " | ")+" |\n")
+	t[part] = append(t[part], "| "+strings.Join([]string{part, r.job, r.ours, micros, megabytes, r.beside, r.theirs, r.result, r.goal, met, fmt.Sprint(rounds)}, " | ")+" |\n")
 }
 
 func (t table) String() string {

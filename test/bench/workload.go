@@ -66,7 +66,7 @@ var workloads = map[string][]workload{
 		vary("30 headers", 150_000, func(w *workload) { w.headers = len(headerNames) }),
 	},
 	"streams": {
-		vary("One message a chunk, from AMQP 0-9-1", 60_000, func(w *workload) { w.writing = oneByOneOverAMQP }),
+		vary("One message a chunk, from AMQP 0-9-1", 40_000, func(w *workload) { w.writing = oneByOneOverAMQP }),
 		vary("Large chunks", 600_000, func(w *workload) { w.writing = inLargeBatches }),
 		vary("Sub-entries in gzip", 500_000, func(w *workload) { w.writing = asGzipSubEntries }),
 		vary("16 streams", 600_000, func(w *workload) { w.streams = 16 }),
