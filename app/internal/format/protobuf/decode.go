@@ -30,28 +30,32 @@ type reader struct {
 
 func (m *message) Decode(data []byte, memory *record.Memory) (record.Value, error) {
 	r, v := reader{memory, coerce.NewBudget(len(data), m.file.fields)}, record.Value{Type: m.typ}
-	err := r.message(&v, data, m, 0)
+	err := r.message(&v, data, nil, m, 0)
 	return v, coerce.Malformed("protobuf", err)
 }
 
-// message fills v, whose Type is set.
-func (r *reader) message(v *record.Value, data []byte, m *message, depth int) error {
+// message fills v, whose Type is set. The Text of each of later is a further mention, which is merged in.
+func (r *reader) message(v *record.Value, data []byte, later []record.Member, m *message, depth int) error {
 	if m.special != nil {
-		return r.wellKnown(v, data, m, depth)
+		return r.wellKnown(v, data, later, m, depth)
 	}
 	if err := r.budget.Spend(int64(len(m.fields)), depth); err != nil {
 		return err
 	}
 	v.Kind, v.Members = record.Object, r.memory.Members(len(m.fields))[:len(m.fields)]
-	return r.fields(v.Members, data, m, depth)
+	return r.fields(v.Members, data, later, m, depth)
 }
 
 // fields fills a member for each field. One is null until the data has named it.
-func (r *reader) fields(members []record.Member, data []byte, m *message, depth int) error {
+func (r *reader) fields(members []record.Member, data []byte, later []record.Member, m *message, depth int) error {
 	for i := range members {
 		members[i] = record.Member{Name: m.fields[i].name, Value: record.Value{Type: m.fields[i].typ}}
 	}
-	for at := 0; len(data) > 0; at++ {
+	for at := 0; len(data)+len(later) > 0; at++ {
+		if len(data) == 0 {
+			data, later = later[0].Text, later[1:]
+			continue
+		}
 		number, wire, tagSize := protowire.ConsumeTag(data)
 		if tagSize < 0 {
 			return m.damaged(tagSize)
@@ -115,7 +119,8 @@ func consume(data []byte, number protowire.Number, wire protowire.Type) (p paylo
 	return p, size
 }
 
-// occurrence takes one mention of a field. A message's are merged, which is to read them as one: finish does that.
+// occurrence takes one mention of a field. A message's are kept for finish to merge: joining their bytes
+// would copy them again at each level.
 func (r *reader) occurrence(v *record.Value, p payload, wire protowire.Type, f *field, depth int) error {
 	switch {
 	case f.entry != nil:
@@ -143,7 +148,11 @@ func (r *reader) occurrence(v *record.Value, p payload, wire protowire.Type, f *
 	case v.Kind == record.Null:
 		v.Kind, v.Text = record.Bytes, p.bytes
 	default:
-		v.Text = append(v.Text, p.bytes...)
+		mention, err := r.add(v, depth)
+		if err != nil {
+			return err
+		}
+		mention.Text = p.bytes
 	}
 	return nil
 }
@@ -163,7 +172,7 @@ func (r *reader) entry(v *record.Value, data []byte, f *field, depth int) error 
 	var pair [2]record.Member
 	member, err := r.add(v, depth)
 	if err == nil {
-		err = r.fields(pair[:], data, f.entry, depth)
+		err = r.fields(pair[:], data, nil, f.entry, depth)
 	}
 	if err != nil {
 		return err
@@ -184,8 +193,12 @@ func (r *reader) finish(v *record.Value, f *field, depth int) error {
 		v.Kind = record.Array
 	case !isSet && f.required:
 		return errRequired
-	case isSet && f.message != nil, !isSet && !f.nullable:
-		return r.item(v, payload{bytes: v.Text}, f, depth)
+	case isSet && f.message != nil:
+		first, later := v.Text, v.Members
+		*v = record.Value{Kind: f.item.Kind, Type: f.item}
+		return r.message(v, first, later, f.message, depth)
+	case !isSet && !f.nullable:
+		return r.item(v, payload{}, f, depth)
 	}
 	return nil
 }
@@ -194,7 +207,7 @@ func (r *reader) item(v *record.Value, p payload, f *field, depth int) error {
 	*v = record.Value{Kind: f.item.Kind, Type: f.item}
 	switch f.kind {
 	case protoreflect.MessageKind, protoreflect.GroupKind:
-		return r.message(v, p.bytes, f.message, depth)
+		return r.message(v, p.bytes, nil, f.message, depth)
 	case protoreflect.StringKind, protoreflect.BytesKind:
 		if v.Text = p.bytes; v.Kind == record.String && !utf8.Valid(v.Text) {
 			return errText

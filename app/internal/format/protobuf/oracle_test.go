@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"math"
 	"math/rand/v2"
+	"runtime"
 	"strings"
 	"testing"
 
@@ -126,4 +127,28 @@ func TestNestingPastTheLimitIsRefused(t *testing.T) {
 	}
 	_, err := s.Decode(data, new(record.Memory))
 	require.ErrorIs(t, err, coerce.ErrDepth)
+}
+
+func TestEachMentionOfAMessageMustBeWhole(t *testing.T) {
+	s := mustParse(t, `syntax = "proto3"; message M { M inner = 1; int32 n = 2; }`)
+	// The first mention has the tag of n, and the second its value.
+	data := []byte{1<<3 | 2, 1, 2 << 3, 1<<3 | 2, 1, 7}
+	require.Error(t, proto.Unmarshal(data, dynamicpb.NewMessage(s.descriptor)))
+	_, err := s.Decode(data, new(record.Memory))
+	require.ErrorContains(t, err, "is not a M")
+}
+
+func TestMergingTakesNoMemoryForEachLevel(t *testing.T) {
+	s := mustParse(t, `syntax = "proto3"; message M { M inner = 1; bytes load = 2; }`)
+	const inner, load = 1<<3 | 2, 2<<3 | 2
+	data := protowire.AppendBytes([]byte{load}, make([]byte, 256<<10))
+	for range 200 {
+		data = protowire.AppendBytes([]byte{inner, 2, load, 0, inner}, data)
+	}
+	var before, after runtime.MemStats
+	runtime.ReadMemStats(&before)
+	_, err := s.Decode(data, new(record.Memory))
+	runtime.ReadMemStats(&after)
+	require.NoError(t, err)
+	require.Less(t, after.TotalAlloc-before.TotalAlloc, uint64(8*len(data)))
 }

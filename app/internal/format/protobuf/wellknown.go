@@ -77,11 +77,11 @@ var errMoment = errors.New("is a date or time that is out of range")
 // The seconds of 0001-01-01 and 9999-12-31T23:59:59, between which a Timestamp must lie.
 const minSeconds, maxSeconds = -62135596800, 253402300799
 
-func (r *reader) wellKnown(v *record.Value, data []byte, m *message, depth int) (err error) {
+func (r *reader) wellKnown(v *record.Value, data []byte, later []record.Member, m *message, depth int) (err error) {
 	var room [maxWellKnownFields]record.Member
 	parts := room[:len(m.fields)]
 	if err = r.budget.Spend(0, depth); err == nil {
-		err = r.fields(parts, data, m, depth)
+		err = r.fields(parts, data, later, m, depth)
 	}
 	if err != nil {
 		return err
