@@ -25,6 +25,7 @@ type fakeLog struct {
 	first       int  // what retention has left
 	startAtEnd  bool // start: next
 	heldByOther bool
+	age         time.Duration // of a record when it is read
 }
 
 func (l *fakeLog) add(values ...string) {
@@ -99,6 +100,7 @@ func (r *fakeReader) Read(ctx context.Context, maxBytes int) (record.Batch, erro
 	batch := &fakeBatch{first: r.next}
 	for _, value := range r.log.from(r.next) {
 		one := record.Record{Origin: &record.Origin{Partition: r.log.name}, Offset: int64(r.next), Value: []byte(value)}
+		one.Time = time.Now().Add(-r.log.age).UnixMilli()
 		if value == "bad" {
 			one.Fault = errors.New("unreadable")
 		}

@@ -116,6 +116,26 @@ func TestAQuietLaneCommitsAtOnceAndThenNothing(t *testing.T) {
 	})
 }
 
+func TestLateRecordsAreGatheredForAHundredthOfTheirAge(t *testing.T) {
+	const ms = time.Millisecond
+	for age, gap := range map[time.Duration]time.Duration{-time.Hour: 3 * ms, 0: 3 * ms, 2 * time.Second: 20 * ms, time.Hour: 50 * ms} {
+		synctest.Test(t, func(t *testing.T) {
+			store, log := newFakeStore(), &fakeLog{name: "a", age: age}
+			store.delay = 0
+			defer start(newPipeline(store, log))()
+			time.Sleep(time.Second + ms/2) // between two looks of the fake reader
+			log.add("one")
+			time.Sleep(ms)
+			require.Len(t, store.topic("out"), 1, "the first goes at once, at age %s", age)
+			log.add("two")
+			time.Sleep(gap - ms)
+			require.Len(t, store.topic("out"), 1, "at age %s", age)
+			time.Sleep(ms)
+			require.Len(t, store.topic("out"), 2, "at age %s", age)
+		})
+	}
+}
+
 func TestTheStartIsStoredBeforeAnyRecord(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		store, log := newFakeStore(), &fakeLog{name: "a", values: []string{"old"}, startAtEnd: true}
