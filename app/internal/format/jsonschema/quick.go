@@ -137,21 +137,30 @@ func areDisjoint(choices []*rule) bool {
 	return true
 }
 
-func (r *rule) passes(v *record.Value, hops int) bool {
+// passes sets doubt if it fails what may be valid, and then tries no other choice: doing so at each
+// level would take exponential time where the validator stops at the first.
+func (r *rule) passes(v *record.Value, hops int, doubt *bool) bool {
 	is := typeOfValue(v)
 	switch {
-	case r.types&is == 0 || hops > maxHops:
+	case *doubt || is == 0 || hops > maxHops:
+		*doubt = true
+		return false
+	case r.types&is == 0:
+		if is == fractionType && r.types&integerType != 0 {
+			_, err := coerce.Whole(v)
+			*doubt = err == nil
+		}
 		return false
 	case r.whole != nil:
 		plain, err := toAny(v)
 		return err == nil && r.whole.Validate(plain) == nil
 	}
 	for _, part := range r.all {
-		if !part.passes(v, hops+1) {
+		if !part.passes(v, hops+1, doubt) {
 			return false
 		}
 	}
-	if r.any != nil && !slices.ContainsFunc(r.any, func(choice *rule) bool { return choice.passes(v, hops+1) }) {
+	if r.any != nil && !slices.ContainsFunc(r.any, func(choice *rule) bool { return choice.passes(v, hops+1, doubt) }) {
 		return false
 	}
 	if r.onlyCombines {
@@ -162,7 +171,7 @@ func (r *rule) passes(v *record.Value, hops int) bool {
 		if is == objectType {
 			inner = cmp.Or(r.properties[string(v.Members[i].Name)], r.others)
 		}
-		if !inner.passes(&v.Members[i].Value, 0) {
+		if !inner.passes(&v.Members[i].Value, 0, doubt) {
 			return false
 		}
 	}

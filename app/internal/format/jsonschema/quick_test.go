@@ -10,6 +10,7 @@ import (
 
 	"sluice/app/internal/format/json"
 	"sluice/app/internal/format/schema"
+	"sluice/app/internal/record"
 )
 
 // grow picks a form, and puts another in place of each @ in it. The first few forms hold none.
@@ -47,11 +48,23 @@ func TestARulePassesOnlyWhatTheValidatorDoes(t *testing.T) {
 			if err = s.(*parsed).validator.Validate(plain); err == nil {
 				valid++
 			}
-			if s.(*parsed).rule.passes(&v, 0) {
+			if s.(*parsed).rule.passes(&v, 0, new(bool)) {
 				require.NoError(t, err, "%s passes %s", text, value)
 				passed++
 			}
 		}
 	}
 	require.Greater(t, passed, valid*2/3)
+}
+
+// A rule that went on to the second choice at each level would take 2^100 steps.
+func TestADoubtfulValueDeepInChoicesGoesStraightToTheValidator(t *testing.T) {
+	const choice = `{"properties":{"c":{"$ref":"#"},"n":{"type":"integer"}},"required":[%q]}`
+	s, err := parse(&schema.Source{Text: fmt.Sprintf(`{"anyOf":[`+choice+`,`+choice+`]}`, "a", "b")})
+	require.NoError(t, err)
+	for _, number := range []string{"1e1", "2.0"} {
+		value := strings.Repeat(`{"a":1,"c":`, 100) + `{"a":1,"n":` + number + strings.Repeat("}", 101)
+		_, err = s.Decode([]byte(value), new(record.Memory))
+		require.NoError(t, err)
+	}
 }

@@ -132,7 +132,7 @@ func (p *parsed) Describes(v *record.Value) bool {
 }
 
 func (p *parsed) validate(v *record.Value) error {
-	if p.rule != nil && p.rule.passes(v, 0) {
+	if p.rule != nil && p.rule.passes(v, 0, new(bool)) {
 		return nil
 	}
 	plain, err := toAny(v)
