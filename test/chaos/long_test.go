@@ -50,20 +50,21 @@ func TestAScopeOutlivesItsProducerEpochAndCompaction(t *testing.T) {
 	w, ctx := newWorld(t, stack.KafkaOptions{}), t.Context()
 	w.Rabbit().Create(name)
 	checker, publisher := w.Follow(name), w.Rabbit().Publisher(name)
-	w.Write(replica.Components(replica.Embedded, w.Kafka.Brokers(), state, "") + replica.Pipeline(name, w.directSource()+", streams: ["+name+"]", "topic: "+name))
+	w.Write(replica.Components(replica.Embedded, w.Kafka.Brokers(), state, "") + replica.Pipeline(name, w.directSource()+", streams: ["+name+"]", "topic: "+name, "commitPeriod: 1ms"))
 	r := w.Run(replica.Embedded)
 	require.NoError(t, r.WaitReady(ctx))
 	w.Kafka.Set(state, "segment.ms", "20000")
 	transaction := func() kadm.ListedTransaction {
 		transactions, err := w.Kafka.Admin.ListTransactions(ctx, nil, nil)
 		require.NoError(t, err)
-		require.Len(t, transactions, 1)
-		return transactions.Sorted()[0]
+		const id = "sluice." + state + ":sluice||{" + name + "/" + name + "}"
+		require.Contains(t, transactions, id)
+		return transactions[id]
 	}
 
-	// A commit takes two offsets: the position and its marker.
+	const offsetsPerCommit = 3 // the position, the sequence numbers and the marker
 	var busiest kadm.ListedOffset
-	for busiest.Offset < 2*commits+10 {
+	for busiest.Offset < offsetsPerCommit*commits+10 {
 		for range 500 {
 			require.NoError(t, publisher.Publish(ctx, 1))
 			time.Sleep(3 * time.Millisecond)
@@ -90,7 +91,7 @@ func TestAScopeOutlivesItsProducerEpochAndCompaction(t *testing.T) {
 		return time.Since(began)
 	}
 	took := restart()
-	t.Logf("%d commits, %d records left by compaction, resumed in %s", busiest.Offset/2, left, took.Round(time.Millisecond))
+	t.Logf("%d commits, %d records left by compaction, resumed in %s", busiest.Offset/offsetsPerCommit, left, took.Round(time.Millisecond))
 	require.Less(t, took, 5*time.Second)
 
 	// The epoch rises with each claim, so claims take it over its end.
