@@ -139,7 +139,7 @@ func (tr *sinkTrial) requireStream(sent int) {
 }
 
 func TestSinksEndAsACleanRunLeavesThem(t *testing.T) {
-	t.Parallel()
+	occupy(t)
 	for name, members := range map[string]int{"standalone": 0, "replica set": 1} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
