@@ -31,7 +31,7 @@ dist: $(HELM)
 	set -e; for platform in $(PLATFORMS); do \
 	  os=$${platform%/*} arch=$${platform#*/}; name=sluice_$(VERSION)_$${os}_$$arch; \
 	  $(DIST_FLAGS) GOOS=$$os GOARCH=$$arch go build -ldflags "-s -w -X main.version=$(VERSION)" -o $(DIST)/$$name/sluice ./app/cmd/sluice; \
-	  cp -R LICENSE README.md docs $(DIST)/$$name; \
+	  cp -R LICENSE README.md CHANGELOG.md docs $(DIST)/$$name; \
 	  mkdir -p $(DIST)/$$name/components; cp components/*.yaml $(DIST)/$$name/components; \
 	  sed '1s/ *(.*//; s|\./bin/sluice|./sluice|' dapr.yaml > $(DIST)/$$name/dapr.yaml; \
 	  tar -czf $(DIST)/$$name.tar.gz -C $(DIST) $$name; rm -r $(DIST)/$$name; \

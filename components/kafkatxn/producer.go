@@ -159,7 +159,7 @@ func (p *producer) explainFor(topic string, err error) error {
 // end commits or aborts the transaction. All its batches must have been acknowledged.
 func (p *producer) end(ctx context.Context, commit bool) error {
 	for _, o := range p.joined {
-		o.inTransaction = false
+		o.inTransaction, o.lastBatchBytes = false, 0
 	}
 	p.joined = p.joined[:0]
 	req := kmsg.NewPtrEndTxnRequest()
