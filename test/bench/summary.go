@@ -22,9 +22,10 @@ func sizing(headline map[string][]throughput) string {
 		text     strings.Builder
 	)
 	text.WriteString("| Records/s | Cores, embedded | Replicas | Cores, sidecar | Replicas | Kafka's cores | RabbitMQ's cores |\n|---|---|---|---|---|---|---|\n")
-	for _, rate := range []float64{10e3, 100e3, 1e6, 10e6} {
+	for i, label := range []string{"10k", "100k", "1M", "10M"} {
+		rate := math.Pow10(4 + i)
 		cores := func(micros float64) float64 { return math.Ceil(rate*micros/1e6/sizingLoad*10) / 10 }
-		fmt.Fprintf(&text, "| %s | %g | %g | %g | %g | %g | %g |\n", strings.TrimSuffix(perSecond(rate), "/s"),
+		fmt.Fprintf(&text, "| %s | %g | %g | %g | %g | %g | %g |\n", label,
 			cores(embedded), math.Ceil(cores(embedded)/coresPerReplica), cores(sidecar), math.Ceil(cores(sidecar)/coresPerReplica), cores(kafka), cores(rabbitMQ))
 	}
 	return text.String()
