@@ -42,7 +42,7 @@ type outlet struct {
 	inTransaction  bool
 	vetted         bool // for what an earlier epoch left open
 	unsent         []*batch
-	lastBatchBytes int // in this transaction; the next starts with as much room
+	lastBatchBytes int // zero between transactions; the next batch starts with as much room
 }
 
 func newRoute(to *target) *route {

@@ -2,8 +2,11 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"time"
+
+	"github.com/rabbitmq/amqp091-go"
 
 	"sluice/test/proxy"
 	"sluice/test/stack"
@@ -59,6 +62,32 @@ func (a *arena) newName() string {
 	a.names++
 	return fmt.Sprint("bench-", a.names)
 }
+
+func (a *arena) withChannel(do func(*amqp091.Channel) error) error {
+	conn, err := amqp091.Dial(a.RabbitMQ.AMQPURL())
+	if err != nil {
+		return err
+	}
+	defer conn.Close()
+	channel, err := conn.Channel()
+	if err != nil {
+		return err
+	}
+	return do(channel)
+}
+
+func (a *arena) deleteStreams(names []string) error {
+	return a.withChannel(func(channel *amqp091.Channel) (err error) {
+		for _, name := range names {
+			_, deleting := channel.QueueDelete(name, false, false, false)
+			err = errors.Join(err, deleting)
+		}
+		return err
+	})
+}
+
+// awaitDeletion lets the broker free the files of deleted topics, so that no later job pays for that.
+func awaitDeletion(ctx context.Context) error { return pause(ctx, 4*deleteDelay) }
 
 func pause(ctx context.Context, d time.Duration) error {
 	select {

@@ -75,7 +75,7 @@ func (c *contest) run(ctx context.Context, name string) (throughput, error) {
 	return c.measure(ctx, c.contenders[name], c.stream, c.workload, inspect)
 }
 
-func (c *contest) close() error { return c.deleteAll(c.workload, c.stream) }
+func (c *contest) close() error { return c.deleteStreams(c.workload.streamNames(c.stream)) }
 
 // compareOn has no warm-up of its own: the median leaves out a first run on code that the JVM has yet to compile.
 func (a *arena) compareOn(ctx context.Context, o options, w workload) (rows []row, err error) {

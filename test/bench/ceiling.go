@@ -83,10 +83,7 @@ func (s *sample) requests(topic string) (all []readyRequest) {
 // measureCeiling finds what the brokers alone can carry. It drops the streams' chunks unread while it
 // writes as many records in ready-made batches, with no transaction and no link between the two.
 func (a *arena) measureCeiling(ctx context.Context, stream string, w workload, s *sample) (result throughput, err error) {
-	if err := touchRAMDisk(w.topicBytes()); err != nil {
-		return result, err
-	}
-	t, err := createTopic(ctx, a.Kafka.Brokers(), a.newName())
+	t, err := a.newDestination(ctx, w)
 	if err != nil {
 		return result, err
 	}

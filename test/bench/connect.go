@@ -75,7 +75,7 @@ func (a *arena) warmPeer(ctx context.Context, o options) (_ *worker, err error) 
 	contenders := map[string]contender{connectName: connect{a.peer, a.handTuned(w)}, embeddedName: sluice{replica.Embedded, a}}
 	o.contenders = []string{connectName, embeddedName}
 	err = warmUpAll(o, func(name string) (throughput, error) { return a.measure(ctx, contenders[name], stream, w, nil) }, throughput.rate)
-	return a.peer, errors.Join(err, a.deleteAll(w, stream))
+	return a.peer, errors.Join(err, a.deleteStreams(w.streamNames(stream)))
 }
 
 // worker is one Kafka Connect JVM. Between jobs it is frozen, which keeps its compiled code.

@@ -147,14 +147,6 @@ func (a *arena) copyOnce(ctx context.Context, c copying) (result throughput, to 
 	return result, to, to.check(ctx, last.size, c.isRight)
 }
 
-// between gives the result of a job that moved so many records between two moments.
-func (j job) between(first, last moment, records int) (result throughput, err error) {
-	result.records, result.elapsed = records, last.at.Sub(first.at)
-	result.cpu.add(first.cpu, last.cpu)
-	result.peakMemory, err = j.peakMemory()
-	return result, err
-}
-
 // raceCopies warms up the baseline, and with it the broker. sluice starts anew each time, and so has nothing to warm.
 func (a *arena) raceCopies(ctx context.Context, o options, own, baseline copying) (ours, theirs []throughput, err error) {
 	const ownName, baselineName = "sluice", "baseline"

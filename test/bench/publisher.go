@@ -95,7 +95,7 @@ func (p *publisher) reserve(ctx context.Context, count int) error {
 func (a *arena) fillAll(ctx context.Context, w workload) (first string, err error) {
 	first = a.newName()
 	if w.writing == oneByOneOverAMQP {
-		return first, fillOverAMQP(ctx, a.RabbitMQ.AMQPURL(), first, w)
+		return first, a.withChannel(func(channel *amqp091.Channel) error { return fillOverAMQP(ctx, channel, first, w) })
 	}
 	for i, name := range w.streamNames(first) {
 		if err := fillStream(ctx, a.RabbitMQ.StreamAddr(), name, w, i); err != nil {
@@ -103,18 +103,6 @@ func (a *arena) fillAll(ctx context.Context, w workload) (first string, err erro
 		}
 	}
 	return first, nil
-}
-
-// deleteAll frees the RAM disk of what fillAll made.
-func (a *arena) deleteAll(w workload, first string) error {
-	env, err := stream.NewEnvironment(stream.NewEnvironmentOptions().SetUri("rabbitmq-stream://guest:guest@" + a.RabbitMQ.StreamAddr() + "/"))
-	if err != nil {
-		return err
-	}
-	for _, name := range w.streamNames(first) {
-		err = errors.Join(err, env.DeleteStream(name))
-	}
-	return errors.Join(err, env.Close())
 }
 
 func fillStream(ctx context.Context, address, name string, w workload, index int) error {
@@ -146,17 +134,8 @@ func fillStream(ctx context.Context, address, name string, w workload, index int
 }
 
 // fillOverAMQP waits for each confirmation, which gives each message a chunk of its own.
-func fillOverAMQP(ctx context.Context, url, name string, w workload) error {
-	conn, err := amqp091.Dial(url)
-	if err != nil {
-		return err
-	}
-	defer conn.Close()
-	channel, err := conn.Channel()
-	if err != nil {
-		return err
-	}
-	_, err = channel.QueueDeclare(name, true, false, false, false, amqp091.Table{amqp091.QueueTypeArg: amqp091.QueueTypeStream})
+func fillOverAMQP(ctx context.Context, channel *amqp091.Channel, name string, w workload) error {
+	_, err := channel.QueueDeclare(name, true, false, false, false, amqp091.Table{amqp091.QueueTypeArg: amqp091.QueueTypeStream})
 	if err = errors.Join(err, channel.Confirm(false)); err != nil {
 		return err
 	}

@@ -10,7 +10,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/rabbitmq/amqp091-go"
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
 	"golang.org/x/sync/errgroup"
@@ -61,26 +60,7 @@ func (s *site) clear(ctx context.Context) error {
 		undo()
 	}
 	_, err := s.admin.DeleteTopics(ctx, s.topics...)
-	return errors.Join(err, s.withChannel(func(channel *amqp091.Channel) (err error) {
-		for _, name := range s.streams {
-			_, deleting := channel.QueueDelete(name, false, false, false)
-			err = errors.Join(err, deleting)
-		}
-		return err
-	}), pause(ctx, 4*deleteDelay))
-}
-
-func (s *site) withChannel(do func(*amqp091.Channel) error) error {
-	conn, err := amqp091.Dial(s.RabbitMQ.AMQPURL())
-	if err != nil {
-		return err
-	}
-	defer conn.Close()
-	channel, err := conn.Channel()
-	if err != nil {
-		return err
-	}
-	return do(channel)
+	return errors.Join(err, s.deleteStreams(s.streams), awaitDeletion(ctx))
 }
 
 // newTopicName reserves a name, and those that sluice derives from it.

@@ -34,7 +34,7 @@ func compareStock(ctx context.Context, a *arena, o options) ([]row, error) {
 	contenders := map[string]contender{"stock": bridge{sluice{replica.Stock, a}, w}, "bulk publish": bulkPublisher{a, readyEntries(w.records)}}
 	o.contenders = []string{"bulk publish", "stock"}
 	runs, err := alternate(o, func(name string) (throughput, error) { return a.measure(ctx, contenders[name], stream, w, nil) })
-	if err = errors.Join(err, a.deleteAll(w, stream)); err != nil {
+	if err = errors.Join(err, a.deleteStreams(w.streamNames(stream))); err != nil {
 		return nil, err
 	}
 	return []row{rateRow("The bridge, stock sidecar", runs["stock"], "daprd's bulk publish of ready events, in order", runs["bulk publish"], stockGoal)}, nil

@@ -49,17 +49,11 @@ func compareTelemetry(ctx context.Context, a *arena, o options) ([]row, error) {
 	if err != nil {
 		return nil, err
 	}
-	figure := func(name string) (rate float64, text string) {
-		rate = median(runs[name], throughput.rate)
-		return rate, fmt.Sprintf("%.0f records/s, %.2f µs of CPU each", rate, median(runs[name], func(t throughput) float64 { return t.micros(t.cpu.own) }))
-	}
-	on, ours := figure("telemetry on")
-	off, theirs := figure("telemetry off")
-	cost := 100 * (1 - on/off)
-	return []row{{
-		job: "The bridge with traces and a scrape every second", ours: ours, beside: "sluice with neither", theirs: theirs,
-		result: fmt.Sprintf("costs %.1f%%", cost), goal: fmt.Sprintf("under %d%%", telemetryGoal), met: cost < telemetryGoal,
-	}}, nil
+	on, off := runs["telemetry on"], runs["telemetry off"]
+	r := rateRow("The bridge with traces and a scrape every second", on, "sluice with neither", off, 0)
+	cost := 100 * (1 - median(on, throughput.rate)/median(off, throughput.rate))
+	r.result, r.goal, r.met = fmt.Sprintf("costs %.1f%%", cost), fmt.Sprintf("under %d%%", telemetryGoal), cost < telemetryGoal
+	return []row{r}, nil
 }
 
 // telemetryFill makes a stream of orders that each have a traceparent.

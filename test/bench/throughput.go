@@ -39,10 +39,7 @@ func (t throughput) micros(cpu time.Duration) float64 {
 
 // measure moves a workload once and audits the topic. inspect, unless nil, sees the topic before it is deleted.
 func (a *arena) measure(ctx context.Context, c contender, stream string, w workload, inspect func(*topic) error) (result throughput, err error) {
-	if err := touchRAMDisk(w.topicBytes()); err != nil {
-		return result, err
-	}
-	t, err := createTopic(ctx, a.Kafka.Brokers(), a.newName())
+	t, err := a.newDestination(ctx, w)
 	if err != nil {
 		return result, err
 	}
@@ -53,9 +50,7 @@ func (a *arena) measure(ctx context.Context, c contender, stream string, w workl
 	}
 	first, last, err := a.watch(ctx, j, t, w.records)
 	if err == nil {
-		result.records, result.elapsed = w.records, last.at.Sub(first.at)
-		result.cpu.add(first.cpu, last.cpu)
-		result.peakMemory, err = j.peakMemory()
+		result, err = j.between(first, last, w.records)
 	}
 	if err != nil {
 		return result, errors.Join(j.explain(err), j.stop(ctx))
@@ -80,6 +75,14 @@ type moment struct {
 	at   time.Time
 	size int64
 	cpu  cpuTimes
+}
+
+// between gives the result of a job that moved so many records between two moments.
+func (j job) between(first, last moment, records int) (result throughput, err error) {
+	result.records, result.elapsed = records, last.at.Sub(first.at)
+	result.cpu.add(first.cpu, last.cpu)
+	result.peakMemory, err = j.peakMemory()
+	return result, err
 }
 
 // watch polls the topic for its first written record and its last commit.

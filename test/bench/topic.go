@@ -53,11 +53,18 @@ func createTopicOf(ctx context.Context, brokers, name string, partitions int32) 
 	return t, nil
 }
 
-// remove also waits for the broker to free the files, so that no later job pays for that.
+// newDestination makes the topic of one run, with the memory that it will take touched.
+func (a *arena) newDestination(ctx context.Context, w workload) (*topic, error) {
+	if err := touchRAMDisk(w.topicBytes()); err != nil {
+		return nil, err
+	}
+	return createTopic(ctx, a.Kafka.Brokers(), a.newName())
+}
+
 func (t *topic) remove(ctx context.Context) error {
 	defer t.client.Close()
 	_, err := kadm.NewClient(t.client).DeleteTopic(ctx, t.name)
-	return errors.Join(err, pause(ctx, 4*deleteDelay))
+	return errors.Join(err, awaitDeletion(ctx))
 }
 
 // size adds up the end offsets, which count commit markers as well as records. It takes one small request.

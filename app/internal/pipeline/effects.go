@@ -60,7 +60,7 @@ func (e *Effects) Publish(to *Topic, r *commit.Record) error {
 		e.Topics = append(e.Topics, to.Topic)
 	}
 	r.Topic = to.Index
-	e.add(r)
+	e.add(r, size)
 	return nil
 }
 
@@ -79,12 +79,13 @@ func (e *Effects) Set(key, value []byte) error {
 }
 
 func (e *Effects) set(key, value []byte) {
-	e.add(&commit.Record{Topic: commit.StateTopic, Key: key, Value: value})
+	r := commit.Record{Topic: commit.StateTopic, Key: key, Value: value}
+	e.add(&r, r.Size())
 }
 
 // add takes a small buffer first, and then one for all the room.
-func (e *Effects) add(r *commit.Record) {
-	if needed := len(e.Records) + r.Size() + callTrailerBytes; needed > cap(e.Records) {
+func (e *Effects) add(r *commit.Record, recordSize int) {
+	if needed := len(e.Records) + recordSize + callTrailerBytes; needed > cap(e.Records) {
 		size := minCommitBytes
 		if needed > size {
 			size = max(needed+needed/8, min(e.room, maxCommitBytes)+callTrailerBytes)
