@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -43,13 +44,13 @@ type producerID struct {
 }
 
 // explicitTransactions are the last versions before KIP-890's.
-func explicitTransactions() *kversion.Versions {
+var explicitTransactions = sync.OnceValue(func() *kversion.Versions {
 	versions := kversion.Stable()
 	versions.SetMaxKeyVersion(kmsg.Produce.Int16(), 11)
 	versions.SetMaxKeyVersion(kmsg.AddPartitionsToTxn.Int16(), 3)
 	versions.SetMaxKeyVersion(kmsg.EndTxn.Int16(), 4)
 	return versions
-}
+})
 
 // retryTimeout forbids a second EndTxn: a first that was only delayed would commit half of the next transaction.
 func retryTimeout(key int16) time.Duration {

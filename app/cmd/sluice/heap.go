@@ -7,14 +7,14 @@ import (
 	"time"
 )
 
-// How far the heap may grow between collections.
+// Between collections the heap may grow by a quarter, within these bounds.
 const (
 	leastSlack = 32 << 20
 	mostSlack  = 128 << 20
 )
 
 // boundHeapGrowth replaces Go's doubling, which collects a small heap hundreds of times a second, and
-// wastes much beside a large one that is mostly stored state.
+// wastes much beside a large one that is mostly buffers or stored state.
 func boundHeapGrowth() {
 	if os.Getenv("GOGC") != "" {
 		return
@@ -23,7 +23,7 @@ func boundHeapGrowth() {
 	for range time.Tick(250 * time.Millisecond) {
 		metrics.Read(live)
 		size := max(live[0].Value.Uint64(), leastSlack/4)
-		if wanted := max(int(100*min(max(size, leastSlack), mostSlack)/size), 15); wanted != percent {
+		if wanted := max(int(100*min(max(size/4, leastSlack), mostSlack)/size), 15); wanted != percent {
 			percent = wanted
 			debug.SetGCPercent(percent)
 		}

@@ -172,8 +172,11 @@ func (s *Sidecar) publishCall(ctx context.Context, to commit.Topic, packed []byt
 		return err
 	}
 	block := s2.Encode(buffers.Get(s2.MaxEncodedLen(len(packed))), packed)
-	defer buffers.Put(block)
+	block = buffers.Move(block, len(block)) // It waits for the broker, and mostly fills a third of its room.
 	err := s.client.PublishEvent(ctx, to.Component, to.Name, block, daprclient.PublishEventWithMetadata(compressedCall))
+	if err == nil {
+		buffers.Put(block)
+	}
 	return s.explainPublish(ctx, to, err)
 }
 
