@@ -41,7 +41,7 @@ func compareTelemetry(ctx context.Context, a *arena, o options) ([]row, error) {
 		return a.measure(ctx, contenders[name], stream, plainOrders(records), nil)
 	}
 	// The difference is smaller than that between two runs, so it takes more of them.
-	o.contenders, o.rounds = []string{"telemetry off", "telemetry on"}, 2*o.rounds-1
+	o.contenders, o.rounds = []string{"telemetry off", "telemetry on"}, 5*o.rounds
 	if _, err := run("telemetry off"); err != nil { // warms the brokers up
 		return nil, err
 	}
@@ -51,7 +51,12 @@ func compareTelemetry(ctx context.Context, a *arena, o options) ([]row, error) {
 	}
 	on, off := runs["telemetry on"], runs["telemetry off"]
 	r := rateRow("The bridge with traces and a scrape every second", on, "sluice with neither", off, 0)
-	cost := 100 * (1 - median(on, throughput.rate)/median(off, throughput.rate))
+	// The machine drifts, so each run is compared with its neighbour.
+	costs := make([]float64, len(on))
+	for i := range costs {
+		costs[i] = 100 * (1 - on[i].rate()/off[i].rate())
+	}
+	cost := median(costs, func(percent float64) float64 { return percent })
 	r.result, r.goal, r.met = fmt.Sprintf("costs %.1f%%", cost), fmt.Sprintf("under %d%%", telemetryGoal), cost < telemetryGoal
 	return []row{r}, nil
 }
