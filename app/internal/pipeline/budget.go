@@ -4,15 +4,13 @@ import (
 	"sync/atomic"
 	"time"
 
+	"golang.org/x/sync/semaphore"
 	"golang.org/x/time/rate"
 )
 
 const (
 	// processBytes is divided among the lanes, for their commits in flight.
 	processBytes = 8 << 20
-	// maxLoans of maxCommitBytes go to lanes whose share is full. With many lanes a share is so small
-	// that the broker's cost for each request would outweigh that for its records.
-	maxLoans = maxInFlight + 1
 	// maxInFlight commits of a lane keep the sidecar and the broker busy while it reads on.
 	maxInFlight    = 4
 	minCommitBytes = 32 << 10
@@ -26,13 +24,14 @@ const (
 
 // Budget shares memory and commit rate among the running lanes of a process.
 type Budget struct {
-	lanes, loans atomic.Int64
-	commits      *rate.Limiter
+	lanes   atomic.Int64
+	loans   *semaphore.Weighted
+	commits *rate.Limiter
 }
 
 // NewBudget makes the budget of a process.
 func NewBudget() *Budget {
-	return &Budget{commits: rate.NewLimiter(commitsPerSecond, commitsPerSecond/50)}
+	return &Budget{loans: semaphore.NewWeighted(maxLoans), commits: rate.NewLimiter(commitsPerSecond, commitsPerSecond/50)}
 }
 
 func (b *Budget) join() (leave func()) {
@@ -44,25 +43,6 @@ func (b *Budget) laneBytes() int { return processBytes / int(max(b.lanes.Load(),
 
 func (b *Budget) commitBytes() int {
 	return min(max(b.laneBytes()/2, minCommitBytes), maxCommitBytes)
-}
-
-// lend enlarges effects if it can. Nobody waits for a loan, so a stuck lane holds up no other.
-func (b *Budget) lend(to *Effects) bool {
-	if to.room >= maxCommitBytes {
-		return false
-	}
-	if b.loans.Add(1) > maxLoans {
-		b.loans.Add(-1)
-		return false
-	}
-	to.room, to.borrowed = maxCommitBytes, true
-	return true
-}
-
-func (b *Budget) repay(from *Effects) {
-	if from.borrowed {
-		b.loans.Add(-1)
-	}
 }
 
 // windowBytes is what a lane may hold of records that a Worker has not finished.

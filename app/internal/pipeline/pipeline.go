@@ -44,6 +44,7 @@ type Pipeline struct {
 	listing progress
 	lanes   []*lane
 
+	debt      debt
 	observers atomic.Pointer[[]Observer]
 }
 

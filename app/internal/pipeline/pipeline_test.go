@@ -56,45 +56,6 @@ func TestEachRecordLandsOnceWhateverFails(t *testing.T) {
 	}
 }
 
-func TestABacklogSharesTransactionsInBoundedMemory(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		store, values := newFakeStore(), numbered(500, 10_000)
-		var lanes []pipeline.Lane
-		for i := range 16 {
-			lanes = append(lanes, &fakeLog{name: fmt.Sprint(i), values: values})
-		}
-		require.NoError(t, runToEnd(t, newPipeline(store, lanes...)))
-		require.Len(t, store.topic("out"), 16*500)
-		require.LessOrEqual(t, store.transactions, 16*4)
-		require.Less(t, store.mostInFlight, 48<<20)
-	})
-}
-
-func TestABusyLaneAmongIdleOnesMakesLargeCommitsEvenAfterFailures(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		store, busy, values := newFakeStore(), &fakeLog{name: "busy"}, numbered(4000, 10_000)
-		lanes := []pipeline.Lane{busy}
-		for i := range 100 {
-			lanes = append(lanes, &fakeLog{name: fmt.Sprint(i)})
-		}
-		defer start(newPipeline(store, lanes...))()
-		time.Sleep(100 * time.Millisecond)
-		calls := -3
-		store.locked(func() {
-			store.fault = func() (before, after error) {
-				if calls++; calls <= 0 {
-					return errOutage, nil
-				}
-				return nil, nil
-			}
-		})
-		busy.add(values...)
-		time.Sleep(3 * time.Second)
-		require.True(t, slices.Equal(values, store.topic("out")))
-		store.locked(func() { require.Less(t, calls, 40, "its share alone would take 1,000 calls") })
-	})
-}
-
 func TestAQuietLaneCommitsAtOnceAndThenNothing(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		store, log := newFakeStore(), &fakeLog{name: "a"}

@@ -81,9 +81,9 @@ func (p *pump) run(ctx context.Context, reading <-chan struct{}, reads <-chan re
 	timer := time.NewTimer(settleTime)
 	defer timer.Stop()
 	defer func() {
-		p.budget.repay(p.pending)
+		p.repay(p.pending)
 		for _, f := range p.inFlight {
-			p.budget.repay(f.effects)
+			p.repay(f.effects)
 		}
 	}()
 	for {
@@ -155,6 +155,9 @@ func (p *pump) hasRoom() bool {
 			own += len(f.effects.Records)
 		}
 	}
+	if len(p.inFlight) > 0 && p.pipeline.debt.isWorthWaiting(p.pending) {
+		return false
+	}
 	return len(p.inFlight) < maxInFlight && (p.pending.borrowed || own < p.budget.laneBytes())
 }
 
@@ -166,11 +169,11 @@ func (p *pump) isDue(now time.Time) bool {
 }
 
 func (p *pump) fill(ctx context.Context) {
-	if p.full {
-		return
-	}
 	var err error
-	if p.full, err = p.intake.fill(ctx, p.pending); err == nil && p.full && p.budget.lend(p.pending) {
+	if !p.full {
+		p.full, err = p.intake.fill(ctx, p.pending)
+	}
+	if err == nil && p.full && p.borrow(ctx) {
 		p.full, err = p.intake.fill(ctx, p.pending)
 	}
 	if err == nil && !p.full && p.ending == nil && p.isAtEnd(p.pending.Position) {
@@ -201,7 +204,7 @@ func (p *pump) land() {
 	landed, now := p.inFlight[0], time.Now()
 	effects := landed.effects
 	buffers.Put(effects.Records)
-	p.budget.repay(effects)
+	p.repay(effects)
 	p.inFlight = slices.Delete(p.inFlight, 0, 1)
 	p.notBefore = now.Add(max(cmp.Or(p.pipeline.CommitPeriod, commitGap), p.intake.pace()))
 	p.landing.add(effects.tally)
