@@ -7,7 +7,7 @@ import (
 	"time"
 )
 
-// Between collections the heap may grow by a quarter, within these bounds.
+// Between collections the heap may grow by a quarter, within these bounds, and always by 15%.
 const (
 	leastSlack = 32 << 20
 	mostSlack  = 128 << 20

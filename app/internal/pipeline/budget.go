@@ -24,14 +24,18 @@ const (
 
 // Budget shares memory and commit rate among the running lanes of a process.
 type Budget struct {
-	lanes   atomic.Int64
-	loans   *semaphore.Weighted
-	commits *rate.Limiter
+	lanes atomic.Int64
+	// spareLoan is for a pipeline that has none, since another's lanes may queue for all the rest.
+	loans, spareLoan *semaphore.Weighted
+	commits          *rate.Limiter
 }
 
 // NewBudget makes the budget of a process.
 func NewBudget() *Budget {
-	return &Budget{loans: semaphore.NewWeighted(maxLoans), commits: rate.NewLimiter(commitsPerSecond, commitsPerSecond/50)}
+	return &Budget{
+		loans: semaphore.NewWeighted(maxLoans), spareLoan: semaphore.NewWeighted(1),
+		commits: rate.NewLimiter(commitsPerSecond, commitsPerSecond/50),
+	}
 }
 
 func (b *Budget) join() (leave func()) {

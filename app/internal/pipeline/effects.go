@@ -6,6 +6,8 @@ import (
 	"math"
 	"slices"
 
+	"golang.org/x/sync/semaphore"
+
 	"sluice/app/internal/record"
 	"sluice/components/buffers"
 	"sluice/components/commit"
@@ -26,7 +28,7 @@ type Effects struct {
 	Position record.Position
 
 	room        int
-	borrowed    bool // the room is a loan from the Budget
+	lender      *semaphore.Weighted // nil unless the room is a loan from the Budget
 	tally       Tally
 	afterCommit []func()
 	putAside    func(*record.Record, *Effects) error

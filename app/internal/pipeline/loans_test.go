@@ -19,6 +19,15 @@ func backlogs(count int, values []string) (lanes []pipeline.Lane) {
 	return lanes
 }
 
+func (s *fakeStore) countCalls() *int {
+	calls := new(int)
+	s.fault = func() (before, after error) {
+		*calls++
+		return nil, nil
+	}
+	return calls
+}
+
 func TestABacklogSharesTransactionsInBoundedMemory(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		store, values := newFakeStore(), numbered(500, 10_000)
@@ -57,30 +66,29 @@ func TestABusyLaneAmongIdleOnesMakesLargeCommitsEvenAfterFailures(t *testing.T) 
 func TestManyBusyLanesTakeTurnsAtLargeCommits(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		const lanes = 50
-		store, calls := newFakeStore(), 0
+		store := newFakeStore()
 		store.delay = 20 * time.Millisecond
-		store.fault = func() (before, after error) {
-			calls++
-			return nil, nil
-		}
+		calls := store.countCalls()
 		require.NoError(t, runToEnd(t, newPipeline(store, backlogs(lanes, numbered(500, 10_000))...)))
 		require.Len(t, store.topic("out"), lanes*500)
-		require.Less(t, calls, lanes*10, "their shares alone would take 60 calls each")
+		require.Less(t, *calls, lanes*10, "their shares alone would take 60 calls each")
 	})
 }
 
-func TestASlowPipelineDoesNotMakeAnotherWaitForLoans(t *testing.T) {
+func TestASlowPipelineNeitherHoldsUpAnotherNorTakesEveryLoan(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		slowStore, store, log := newFakeStore(), newFakeStore(), &fakeLog{name: "quick"}
 		slowStore.delay = 90 * time.Millisecond
 		slow, quick := newPipeline(slowStore, backlogs(16, numbered(1500, 10_000))...), newPipeline(store, log)
 		quick.Budget = slow.Budget
+		calls := store.countCalls()
 		defer start(slow)()
 		defer start(quick)()
 		time.Sleep(300 * time.Millisecond)
 		log.add(numbered(2000, 10_000)...)
 		time.Sleep(500 * time.Millisecond)
 		require.Equal(t, 2000, len(store.topic("out")))
+		store.locked(func() { require.Less(t, *calls, 50, "its share alone would take 80 calls") })
 		require.Less(t, len(slowStore.topic("out")), 16*1500, "the slow one must still want loans")
 	})
 }

@@ -77,7 +77,7 @@ func newPump(s *session, in intake) *pump {
 }
 
 // run stops taking batches when reading ends.
-func (p *pump) run(ctx context.Context, reading <-chan struct{}, reads <-chan read) error {
+func (p *pump) run(ctx, reading context.Context, reads <-chan read) error {
 	timer := time.NewTimer(settleTime)
 	defer timer.Stop()
 	defer func() {
@@ -86,8 +86,9 @@ func (p *pump) run(ctx context.Context, reading <-chan struct{}, reads <-chan re
 			p.repay(f.effects)
 		}
 	}()
+	stopped := reading.Done()
 	for {
-		p.fill(ctx)
+		p.fill(ctx, reading)
 		unsent := len(p.pending.Position) > 0 || len(p.unsealed) > 0
 		var due <-chan time.Time
 		switch now := time.Now(); {
@@ -123,8 +124,8 @@ func (p *pump) run(ctx context.Context, reading <-chan struct{}, reads <-chan re
 			if p.end(next.err); next.err == nil {
 				p.intake.accept(next)
 			}
-		case <-reading:
-			reading = nil
+		case <-stopped:
+			stopped = nil
 			p.end(context.Canceled)
 		case <-p.intake.wake():
 		case err := <-oldest:
@@ -149,16 +150,16 @@ func (p *pump) end(reason error) {
 }
 
 func (p *pump) hasRoom() bool {
+	if len(p.inFlight) > 0 && p.takesTurns() {
+		return false // It queues once those have landed.
+	}
 	own := 0
 	for _, f := range p.inFlight {
-		if !f.effects.borrowed {
+		if f.effects.lender == nil {
 			own += len(f.effects.Records)
 		}
 	}
-	if len(p.inFlight) > 0 && p.pipeline.debt.isWorthWaiting(p.pending) {
-		return false
-	}
-	return len(p.inFlight) < maxInFlight && (p.pending.borrowed || own < p.budget.laneBytes())
+	return len(p.inFlight) < maxInFlight && (p.pending.lender != nil || own < p.budget.laneBytes())
 }
 
 func (p *pump) isDue(now time.Time) bool {
@@ -168,12 +169,12 @@ func (p *pump) isDue(now time.Time) bool {
 	return !now.Before(p.notBefore)
 }
 
-func (p *pump) fill(ctx context.Context) {
+func (p *pump) fill(ctx, reading context.Context) {
 	var err error
 	if !p.full {
 		p.full, err = p.intake.fill(ctx, p.pending)
 	}
-	if err == nil && p.full && p.borrow(ctx) {
+	if err == nil && p.full && p.borrow(reading) {
 		p.full, err = p.intake.fill(ctx, p.pending)
 	}
 	if err == nil && !p.full && p.ending == nil && p.isAtEnd(p.pending.Position) {

@@ -114,7 +114,7 @@ func (s *session) move(ctx, writing context.Context, reader Reader, position rec
 	s.progress.setUnlessFailing(Running)
 	reads, stop := s.readAhead(ctx, reader)
 	defer stop()
-	return newPump(s, in).run(writing, ctx.Done(), reads)
+	return newPump(s, in).run(writing, ctx, reads)
 }
 
 func (s *session) newIntake(ctx context.Context, from record.Position) (_ intake, err error) {
