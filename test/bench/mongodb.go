@@ -27,7 +27,7 @@ const (
 	mongoDatabase = "bench"
 )
 
-// mongoArena has contenders replace documents by their ids, with upserts that a majority acknowledges.
+// mongoArena has contenders replace documents by their ids, with upserts that wait for the journal.
 type mongoArena struct {
 	*arena
 	server    *stack.MongoDB
@@ -163,7 +163,7 @@ func (m *mongoArena) startWorker(ctx context.Context) (*worker, error) {
 func (m *mongoArena) startConnector(ctx context.Context, peer *worker, collection string) (job, error) {
 	return connect{peer, map[string]string{
 		"connector.class": "com.mongodb.kafka.connect.MongoSinkConnector", "topics": m.source, "tasks.max": fmt.Sprint(partitions),
-		"connection.uri": m.server.URI() + "?w=majority", "database": mongoDatabase, "collection": collection,
+		"connection.uri": m.server.URI() + "?w=1&journal=true", "database": mongoDatabase, "collection": collection,
 		"document.id.strategy": "com.mongodb.kafka.connect.sink.processor.id.strategy.ProvidedInValueStrategy",
 		// The sink parses JSON text itself, which spares it the converter's tree.
 		"key.converter": "org.apache.kafka.connect.storage.StringConverter", "value.converter": "org.apache.kafka.connect.storage.StringConverter",

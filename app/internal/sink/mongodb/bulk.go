@@ -67,7 +67,7 @@ func (b *bulk) send(ctx context.Context, l *lease) (reply bson.Raw, err error) {
 		command = bsoncore.AppendDocumentElement(command, "let", l.guard)
 	}
 	command = bsoncore.AppendInt64Element(command, "maxTimeMS", l.term.Milliseconds())
-	command = bsoncore.AppendDocumentElement(command, "writeConcern", l.conn.writeConcern)
+	command = bsoncore.AppendDocumentElement(command, "writeConcern", l.writeConcern)
 	if whole := bson.Raw(end(command, 0)); b.verb != create {
 		reply, err = l.conn.run(ctx, whole)
 	} else if reply, err = l.conn.runIn(ctx, l.conn.database.Client().Database("admin"), whole); err == nil {

@@ -62,7 +62,7 @@ func (c *Client) Close() { c.sinks.Wait() }
 // connection is a pool that the lanes share.
 type connection struct {
 	database     *mongo.Database
-	writeConcern bson.Raw
+	givenConcern *writeconcern.WriteConcern // by the connection string, or nil
 	patience     time.Duration
 	users        int
 }
@@ -110,15 +110,14 @@ func (c *Client) connect(ctx context.Context) (*connection, error) {
 	} else if own != nil {
 		settings.SetTLSConfig(own)
 	}
-	concern, err := acknowledged(settings.WriteConcern)
-	if err != nil {
-		return nil, err
+	if !settings.WriteConcern.Acknowledged() {
+		return nil, pipeline.Stop(errors.New(config.Unacknowledged))
 	}
 	client, err := mongo.Connect(settings)
 	if err != nil {
 		return nil, blameURI(uri, err)
 	}
-	return &connection{database: client.Database(c.settings.Database), writeConcern: concern, patience: 2*c.settings.WriteTimeout + answerTimeout}, nil
+	return &connection{database: client.Database(c.settings.Database), givenConcern: settings.WriteConcern, patience: 2*c.settings.WriteTimeout + answerTimeout}, nil
 }
 
 var userInfo = regexp.MustCompile(`://([^/]*@)?`)
@@ -146,20 +145,6 @@ func blameURI(uri string, err error) error {
 		return errors.New("uri is not valid, or DNS gives no SRV records for its host")
 	}
 	return pipeline.Stop(fmt.Errorf("%w; write uri as mongodb://host:port/?option=value, and give the login as username and password, which need no percent-encoding", err))
-}
-
-func acknowledged(given *writeconcern.WriteConcern) (bson.Raw, error) {
-	if !given.Acknowledged() {
-		return nil, pipeline.Stop(errors.New(config.Unacknowledged))
-	}
-	concern := bson.D{{Key: "w", Value: "majority"}}
-	if given != nil && given.W != nil {
-		concern[0].Value = given.W
-	}
-	if given != nil && given.Journal != nil {
-		concern = append(concern, bson.E{Key: "j", Value: *given.Journal})
-	}
-	return bson.Marshal(concern)
 }
 
 var errSilent = errors.New("the server does not answer")

@@ -41,7 +41,7 @@ type index struct {
 }
 
 // inspect also creates the index that the keys need.
-func (c *connection) inspect(ctx context.Context, name string, settings *config.MongoDB) (*collection, error) {
+func (c *connection) inspect(ctx context.Context, name string, settings *config.MongoDB, writeConcern bson.Raw) (*collection, error) {
 	if name == leaseCollection {
 		return nil, pipeline.Stop(fmt.Errorf("sluice keeps its leases in the collection %s; name another", name))
 	}
@@ -70,7 +70,7 @@ func (c *connection) inspect(ctx context.Context, name string, settings *config.
 		}
 	}
 	if !served && settings.CreateIndex {
-		err = c.createIndex(ctx, name, settings.Keys)
+		err = c.createIndex(ctx, name, settings.Keys, writeConcern)
 	}
 	return found, err
 }
@@ -106,7 +106,7 @@ func (c *connection) indexes(ctx context.Context, name string) (all []index, err
 
 // createIndex makes none that is unique, which could refuse what other writers store. It waits for
 // as long as the build takes.
-func (c *connection) createIndex(ctx context.Context, name string, keys []string) error {
+func (c *connection) createIndex(ctx context.Context, name string, keys []string, writeConcern bson.Raw) error {
 	var fields bson.D
 	for _, key := range keys {
 		fields = append(fields, bson.E{Key: key, Value: 1})
@@ -114,6 +114,6 @@ func (c *connection) createIndex(ctx context.Context, name string, keys []string
 	return c.database.RunCommand(ctx, bson.D{
 		{Key: "createIndexes", Value: name},
 		{Key: "indexes", Value: bson.A{bson.M{"key": fields, "name": strings.Join(keys, "_1_") + "_1"}}},
-		{Key: "writeConcern", Value: c.writeConcern},
+		{Key: "writeConcern", Value: writeConcern},
 	}).Err()
 }

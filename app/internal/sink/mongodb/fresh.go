@@ -1,7 +1,6 @@
 package mongodb
 
 import (
-	"context"
 	"slices"
 	"strconv"
 
@@ -25,19 +24,8 @@ const bulkWriteWireVersion = 25
 
 // canCreate reports whether an insert that succeeds leaves just what the upsert would have. A merge
 // orders the fields otherwise, and shards do not keep ids unique among them.
-func (c *connection) canCreate(ctx context.Context, settings *config.MongoDB) (bool, error) {
-	if settings.Write != "replace" || !slices.Equal(settings.Keys, []string{idField}) {
-		return false, nil
-	}
-	var server struct {
-		Msg            string
-		MaxWireVersion int `bson:"maxWireVersion"`
-	}
-	reply, err := c.run(ctx, bson.D{{Key: "hello", Value: 1}})
-	if err == nil {
-		err = bson.Unmarshal(reply, &server)
-	}
-	return server.MaxWireVersion >= bulkWriteWireVersion && server.Msg != "isdbgrid", err
+func (s server) canCreate(settings *config.MongoDB) bool {
+	return settings.Write == "replace" && slices.Equal(settings.Keys, []string{idField}) && s.MaxWireVersion >= bulkWriteWireVersion && !s.isSharded()
 }
 
 // appendCreateHead begins a bulkWrite, up to and with the operation that guards it.

@@ -29,9 +29,10 @@ var errLeaseTaken = errors.New("another owner has taken the lease of this lane; 
 // to refuse it after a time on the server's own clock, and how long it may run. Only the newest
 // owner can move that time on, and it first waits until no write of another can run any more.
 type lease struct {
-	conn      *connection
-	id, owner string
-	term      time.Duration
+	conn         *connection
+	writeConcern bson.Raw
+	id, owner    string
+	term         time.Duration
 
 	// guard is the let of a command: variables whose evaluation fails once the term is over.
 	guard     bson.Raw
@@ -46,8 +47,12 @@ type storedLease struct {
 	Until   time.Time `bson:"until"`
 }
 
-func takeLease(ctx context.Context, conn *connection, id string, term time.Duration, session *pipeline.Session) (*lease, error) {
-	l := &lease{conn: conn, id: id, owner: rand.Text(), term: term}
+func takeLease(ctx context.Context, conn *connection, about server, id string, term time.Duration, session *pipeline.Session) (*lease, error) {
+	concern, err := about.writeConcern(conn.givenConcern)
+	if err != nil {
+		return nil, err
+	}
+	l := &lease{conn: conn, writeConcern: concern, id: id, owner: rand.Text(), term: term}
 	stored, err := l.change(ctx, "", bson.M{"owner": l.owner, "version": bson.M{"$ifNull": bson.A{"$version", leaseVersion}}})
 	if err != nil {
 		return nil, err
@@ -104,7 +109,7 @@ func (l *lease) change(ctx context.Context, role string, set bson.M) (*storedLea
 	set["seen"] = "$$NOW"
 	reply, err := l.conn.run(ctx, bson.D{
 		{Key: "findAndModify", Value: leaseCollection}, {Key: "query", Value: query}, {Key: "update", Value: bson.A{bson.M{"$set": set}}},
-		{Key: "upsert", Value: role == ""}, {Key: "new", Value: true}, {Key: "writeConcern", Value: l.conn.writeConcern},
+		{Key: "upsert", Value: role == ""}, {Key: "new", Value: true}, {Key: "writeConcern", Value: l.writeConcern},
 	})
 	var result struct{ Value *storedLease }
 	if err == nil {

@@ -53,9 +53,10 @@ func (c *Client) NewSink(ctx context.Context, session *pipeline.Session) (*Sink,
 		settings: settings, collections: map[string]*collection{}, batchSize: settings.BatchSize, written: map[uint64]struct{}{},
 		statements: statements{pipeline: c.pipeline, keys: settings.Keys, merge: len(settings.Keys) > 0 && settings.Write == "merge"},
 	}
-	s.canCreate, err = conn.canCreate(ctx, settings)
+	about, err := conn.hello(ctx)
 	if err = explain(err); err == nil {
-		s.lease, err = takeLease(ctx, conn, c.pipeline+"/"+session.Lane, settings.WriteTimeout, session)
+		s.canCreate = about.canCreate(settings)
+		s.lease, err = takeLease(ctx, conn, about, c.pipeline+"/"+session.Lane, settings.WriteTimeout, session)
 	}
 	if err != nil {
 		c.release(ctx, conn)
@@ -252,7 +253,7 @@ func (s *Sink) collectionOf(ctx context.Context, source string) (*collection, er
 	if known := s.collections[source]; known != nil && time.Since(known.inspectedAt) < reinspectAfter {
 		return known, nil
 	}
-	found, err := s.lease.conn.inspect(ctx, s.settings.CollectionFor(source), s.settings)
+	found, err := s.lease.conn.inspect(ctx, s.settings.CollectionFor(source), s.settings, s.lease.writeConcern)
 	if err == nil {
 		s.collections[source] = found
 	}
