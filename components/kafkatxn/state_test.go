@@ -12,6 +12,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 	"golang.org/x/sync/errgroup"
 
@@ -39,17 +40,21 @@ func TestProcessesSeeEachOthersWrites(t *testing.T) {
 
 func TestRivalsLoseNoUpdate(t *testing.T) {
 	f := newFixture(t)
-	require.NoError(t, f.process().set("counter", "0", nil))
+	require.NoError(t, f.process().set("list", " ", nil))
 	var rivals errgroup.Group
-	for range 3 {
+	var acknowledged, doubtful [3][]string
+	for rival := range acknowledged {
 		p := f.process()
 		rivals.Go(func() error {
-			for done := 0; done < 10; {
-				value, etag := p.get("counter")
-				n, _ := strconv.Atoi(value)
-				if err := p.set("counter", strconv.Itoa(n+1), etag); err == nil {
-					done++
-				} else if !isMismatch(err) {
+			for attempt := 0; len(acknowledged[rival]) < 10; attempt++ {
+				list, etag := p.get("list")
+				item := strconv.Itoa(rival) + "-" + strconv.Itoa(attempt)
+				switch err := p.set("list", list+" "+item, etag); {
+				case err == nil:
+					acknowledged[rival] = append(acknowledged[rival], item)
+				case errors.Is(err, kerr.UnknownServerError): // Kafka 4.4's answer to an EndTxn while a rival is taking the id
+					doubtful[rival] = append(doubtful[rival], item)
+				case !isMismatch(err):
 					return err
 				}
 			}
@@ -57,7 +62,9 @@ func TestRivalsLoseNoUpdate(t *testing.T) {
 		})
 	}
 	require.NoError(t, rivals.Wait())
-	f.process().requireValue("counter", "30")
+	list, _ := f.process().get("list")
+	sure := slices.DeleteFunc(strings.Fields(list), func(item string) bool { return slices.Contains(slices.Concat(doubtful[:]...), item) })
+	require.ElementsMatch(t, slices.Concat(acknowledged[:]...), sure)
 }
 
 func TestATransactionIsAllOrNothingInOneScope(t *testing.T) {
