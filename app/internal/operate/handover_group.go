@@ -34,6 +34,7 @@ func openGroup(ctx context.Context, p *supervisor.Pipeline, name string) (*consu
 	if err != nil {
 		return nil, err
 	}
+	kafkaconf.AwaitCoordinator(ctx, admin, name)
 	g := &consumerGroup{admin: admin, name: name}
 	if err := g.checkMembers(ctx, !p.Dormant() && name == cmp.Or(source.Group, p.StageOptions("").Group)); err != nil {
 		admin.Close()

@@ -79,6 +79,7 @@ func (s *Server) describeSource(ctx context.Context, d *brooklin.Datastream) (so
 func (s *Server) foreignOffsets(ctx context.Context, g brooklin.Group) (offsets map[string]int64, busy bool, err error) {
 	d, id, offsets := g.Lead(), s.Settings.GroupID(g), map[string]int64{}
 	err = s.askSource(ctx, d, fmt.Sprintf("group %q", id), func(ctx context.Context, admin *kadm.Client) error {
+		kafkaconf.AwaitCoordinator(ctx, admin, id)
 		groups, err := admin.DescribeGroups(ctx, id)
 		if err = cmp.Or(err, groups.Error()); err != nil && !errors.Is(err, kerr.GroupIDNotFound) {
 			return err

@@ -13,6 +13,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"sluice/app/internal/pipeline"
+	"sluice/components/kafkaconf"
 	"sluice/components/wait"
 )
 
@@ -136,7 +137,9 @@ func (s *Source) groupOffsets(ctx context.Context, c *charter) (map[place]int64,
 	}
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
-	committed, err := kadm.NewClient(s.client).FetchOffsets(kadm.RequireStable(ctx), s.options.Group)
+	admin := kadm.NewClient(s.client)
+	kafkaconf.AwaitCoordinator(ctx, admin, s.options.Group)
+	committed, err := admin.FetchOffsets(kadm.RequireStable(ctx), s.options.Group)
 	if err == nil {
 		err = committed.Error()
 	}
